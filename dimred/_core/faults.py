@@ -1,0 +1,121 @@
+"""Checks on values, which a jitted core computes and one wrapper reports."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike
+
+from dimred._core.numerics import is_concrete
+from dimred._core.results import Record, Result, static
+from dimred._core.status import INVALID, NOT_OK, DimredWarning, Status
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Fault(Record):
+    """The outcome of one check: the flags that it set, and what to tell the user if it set any."""
+
+    status: Array
+    values: tuple[Any, ...]
+    message: str = static()
+
+
+Faults = list[Fault]
+
+
+def fault(flag: Status, found: ArrayLike, message: str = "", *values: ArrayLike) -> Fault:
+    """A check that sets `flag` if anything was `found`. `message` is formatted with `values`."""
+    return Fault(jnp.any(found).astype(jnp.int32) * int(flag), values, message)
+
+
+def non_finite(**arguments: Array | None) -> Faults:
+    """Check each named argument for NaN and infinity."""
+    message = "`{}` contains NaN or infinity. Remove or impute those values."
+    return [
+        fault(Status.NON_FINITE, ~jnp.isfinite(value), message.format(name))
+        for name, value in arguments.items()
+        if value is not None
+    ]
+
+
+def overflow(name: str, squares: Array) -> Fault:
+    """Check sums of squares of the argument `name`: one test that finds NaN, infinity and overflow alike."""
+    message = f"`{name}` contains NaN or infinity, or values too large to square in {squares.dtype}."
+    return fault(Status.NON_FINITE, ~jnp.isfinite(squares), f"{message} Remove, impute or rescale those values.")
+
+
+def weight_faults(weights: Array | None) -> Faults:
+    """Check that `weights` can be read as frequencies."""
+    if weights is None:
+        return []
+    return [
+        *non_finite(weights=weights),
+        fault(Status.INVALID_WEIGHTS, weights < 0, "`weights` has negative entries; weights are frequencies."),
+        fault(Status.INVALID_WEIGHTS, ~weights.any(), "`weights` are all zero, which leaves no rows."),
+    ]
+
+
+def inherited(name: str, result: Result) -> Faults:
+    """Pass on the flags of a result that is used as the argument `name`, without warning a second time."""
+    status = jnp.asarray(result.status, jnp.int32)
+    message = f"`{name}` was computed from invalid input; its `status` says why."
+    return [Fault(status & INVALID, (), message), Fault(status & ~INVALID, (), "")]
+
+
+def checked(*static_names: str) -> Callable[[Callable[P, tuple[T, Faults]]], Callable[P, T]]:
+    """Jit a core that returns `(value, faults)`, and give back a function that returns the value.
+
+    The faults go into the value's `status`, if it has one. They raise or warn if they are concrete. Invalid input
+    multiplies the float outputs by NaN, so that under a trace their derivatives are NaN too.
+    """
+
+    def decorate(core: Callable[P, tuple[T, Faults]]) -> Callable[P, T]:
+        @functools.partial(jax.jit, static_argnames=static_names)
+        @functools.wraps(core)
+        def compiled(*args: P.args, **kwargs: P.kwargs) -> tuple[Any, Array, Faults]:
+            value: Any
+            value, faults = core(*args, **kwargs)
+            status = functools.reduce(jnp.bitwise_or, [each.status for each in faults], jnp.int32(0))
+            if isinstance(value, Result):
+                status |= value.status
+                value = value.replace(status=status)
+            return jax.tree.map(lambda leaf: _poison(leaf, status), value), status, faults
+
+        @functools.wraps(core)
+        def call(*args: P.args, **kwargs: P.kwargs) -> T:
+            value, status, faults = compiled(*args, **kwargs)
+            if is_concrete(status) and int(status) & NOT_OK:
+                _report(faults)
+            return value
+
+        return call
+
+    return decorate
+
+
+def _poison(leaf: Any, status: Array) -> Any:
+    if not jnp.issubdtype(jnp.result_type(leaf), jnp.floating):
+        return leaf
+    return leaf * jnp.where(status & INVALID != 0, jnp.nan, 1.0)
+
+
+def _report(faults: Faults) -> None:
+    def messages(flags: int) -> list[str]:
+        found = [each for each in faults if each.message and int(each.status) & flags]
+        return [each.message.format(*(jax.lax.stop_gradient(value).item() for value in each.values)) for each in found]
+
+    if invalid := messages(INVALID):
+        raise ValueError(invalid[0])
+    for message in messages(NOT_OK):
+        warnings.warn(message, DimredWarning, stacklevel=_frames_to_caller())
+
+
+def _frames_to_caller() -> int:
+    packages = [frame.frame.f_globals.get("__name__", "").partition(".")[0] for frame in inspect.stack(0)]
+    return len(packages) - packages[::-1].index("dimred")

@@ -1,0 +1,125 @@
+"""Eigenproblems of matrices that fit in memory."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from dimred._core import Fault, Faults, Status, as_count, as_rows, checked, eps, fault, matmul, non_finite, safe_divide
+from dimred.linalg._eigenpairs import ROUNDING, Eigenpairs, Spectrum, eigenpairs
+
+_ASYMMETRY = 1e-2  # of the largest entry
+_RESOLVED = 1e-3  # of the largest eigenvalue in a pass
+
+
+def eigh(a: Any, b: Any = None, *, k: int | None = None, largest: bool = True) -> Eigenpairs:
+    """Solve Av = λBv for the k largest or smallest λ, with VᵀBV = I.
+
+    Differentiable in `a` and `b`, in both modes. Unlike that of `jnp.linalg.eigh`, the derivative is finite at ties:
+    tied vectors do not rotate among themselves, and a tie across the cut contributes 0 and sets `Status.TIED_CUT`.
+    Small eigenvalues stay accurate when rows and columns differ widely in scale. The cost is O(n³).
+
+    Args:
+        a: n×n and symmetric. Differences from its transpose under 1% of its largest entry are averaged away.
+        b: n×n, symmetric and positive definite; the identity by default.
+        k: The number of pairs; all by default.
+        largest: Whether to start from the top of the spectrum or from the bottom.
+
+    >>> eigh([[2.0, 0.0], [0.0, 6.0]], [[1.0, 0.0], [0.0, 4.0]]).values.tolist()
+    [2.0, 1.5]
+    """
+    a = as_rows("a", a)
+    if a.shape[0] != a.shape[1]:
+        raise ValueError(f"`a` must be square, but has shape {a.shape}.")
+    if b is not None:
+        b = as_rows("b", b, a.dtype)
+        if b.shape != a.shape:
+            raise ValueError(f"`b` must have the shape of `a`, {a.shape}, but has shape {b.shape}.")
+    return _eigh(a, b, len(a) if k is None else as_count("k", k, len(a), "the size of `a`"), bool(largest))
+
+
+@checked("k", "largest")
+def _eigh(a: Array, b: Array | None, k: int, largest: bool) -> tuple[Eigenpairs, Faults]:
+    faults = [*non_finite(a=a, b=b), asymmetry("a", a, a.T)]
+    a = (a + a.T) / 2
+    if b is None:
+        return eigenpairs(a, None, decompose(a, k, largest), k, complete=True), faults
+
+    faults.append(asymmetry("b", b, b.T))
+    b = (b + b.T) / 2
+    whitener, definite = _inverse_root(lax.stop_gradient(b))
+    message = "`b` is singular or indefinite. Add a ridge to it, or remove its null space."
+    faults.append(fault(Status.NOT_POSITIVE_DEFINITE, ~definite, message))
+    spectrum = decompose(matmul(matmul(whitener, a), whitener.T), k, largest)
+    return eigenpairs(a, b, spectrum.replace(vectors=matmul(whitener.T, spectrum.vectors)), k, complete=True), faults
+
+
+def asymmetry(name: str, entries: Array, transposed: Array, tolerance: float = _ASYMMETRY) -> Fault:
+    """Check that a matrix equals its transpose, to `tolerance` times its largest entry."""
+    found = jnp.abs(entries - transposed).max() > tolerance * jnp.abs(entries).max()
+    message = f"`{name}` is not symmetric. Use `({name} + {name}.T) / 2` if that is what you mean."
+    return fault(Status.NOT_SYMMETRIC, found, message)
+
+
+def decompose(a: Float[Array, "n n"], k: int, largest: bool = True) -> Spectrum:
+    """All eigenpairs of a symmetric matrix, the first k as accurately as its entries determine them.
+
+    One call of `eigh` errs by ε·λ_max in every eigenvalue, which in float32 wipes out the small ones of a covariance
+    whose columns have different units. So while a wanted eigenvalue is small, and made of small entries, the
+    unresolved part of the spectrum is solved again at its own scale.
+    """
+    a = lax.stop_gradient(a)
+    order = jnp.argsort(-jnp.abs(jnp.diag(a)))  # large entries first: the reduction then spares the small ones
+    a = a[order][:, order]
+    n, sign = len(a), -1 if largest else 1
+
+    def arrange(values: Array, vectors: Array, levels: Array) -> tuple[Array, Array, Array]:
+        rank = jnp.argsort(sign * values)
+        return values[rank], vectors[:, rank], levels[rank]
+
+    def sizes(vectors: Array) -> Array:
+        return (jnp.abs(vectors) * matmul(jnp.abs(a), jnp.abs(vectors))).sum(0)
+
+    def improvable(state: tuple[Array, Array, Array]) -> Array:
+        values, vectors, levels = state
+        small = (jnp.abs(values) < _RESOLVED * levels) & (levels > floor)
+        return (small[:k] & (sizes(vectors[:, :k]) < 10 * _RESOLVED * levels[:k])).any()
+
+    def refine(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        values, vectors, levels = state
+        small = jnp.abs(values) < _RESOLVED * levels
+        inner = matmul(vectors.T, matmul(a, vectors))
+        unresolved = jnp.where(small[:, None] & small[None], inner, 0)
+        level = jnp.maximum(floor, jnp.abs(unresolved).sum(0).max())
+        # The resolved pairs are parked on the diagonal, apart and in order, so that they come back last and unchanged.
+        parked = jnp.diag(jnp.where(small, 0, 2 + jnp.arange(n, dtype=a.dtype) / n))
+        found, rotation = jnp.linalg.eigh(unresolved / level + parked)
+        last = jnp.argsort(~small, stable=True)
+        values = jnp.where(small[last], found * level, values[last])
+        levels = jnp.where(small[last], jnp.minimum(level, levels[last] / 10), levels[last])
+        return arrange(values, matmul(vectors, rotation), levels)
+
+    values, vectors = jnp.linalg.eigh(a)
+    top = jnp.abs(values).max()
+    floor = eps(a) ** 3 * top
+    values, vectors, levels = lax.while_loop(improvable, refine, arrange(values, vectors, jnp.full(n, top)))
+
+    # A refined vector keeps a trace of those resolved before it, and so of their eigenvalues.
+    coupling = matmul(vectors.T, matmul(a, vectors[:, :k]))
+    earlier = jnp.where(levels[:, None] > levels[None, :k], jnp.abs(values)[:, None], 0)
+    traces = (coupling * safe_divide(coupling, earlier)).sum(0)
+    resolution = (ROUNDING * eps(a) * levels.at[:k].max(sizes(vectors[:, :k]))).at[:k].add(4 * traces)
+    return Spectrum(values, vectors[jnp.argsort(order)], resolution)
+
+
+def _inverse_root(b: Array) -> tuple[Array, Array]:
+    """W with WBWᵀ = I, and whether B is positive definite beyond rounding, whatever the units of its columns."""
+    n = len(b)
+    units = safe_divide(1, jnp.sqrt(jnp.diag(b)))
+    factor = jnp.linalg.cholesky(b * units[:, None] * units[None])
+    inverse = lax.linalg.triangular_solve(factor, jnp.eye(n, dtype=b.dtype), left_side=True, lower=True)
+    # A Cholesky factor can exist by the luck of rounding, so the smallest eigenvalue is estimated as well.
+    probe = inverse[jnp.argmax((inverse**2).sum(1))]
+    inverse_norm = (matmul(inverse, probe / jnp.linalg.norm(probe)) ** 2).sum()
+    return inverse * units[None], inverse_norm * 4 * eps(b) * n**0.5 < 1

@@ -1,0 +1,114 @@
+"""The log normaliser of Q and its gradient by the particle-mesh method, in time linear in the number of points.
+
+Points are spread on a grid with cubic B-splines, one FFT convolution gives the kernel sum everywhere, and the splines
+and their slopes read it back.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from dimred._core import Record, static
+from dimred.losses._costs import Cost
+
+BORDER = 5  # cells that the splines need beyond the points
+LEAST_TOTAL = 0.02  # the least kernel sum of a row that stands clear of the grid's error
+
+
+class Grid(Record):
+    """`size` cells along each axis, `spacing` apart, with the transform of the kernel on them."""
+
+    spacing: Array
+    spectrum: Array
+    size: int = static()
+
+
+def extent(z: Float[Array, "n d"]) -> Float[Array, ""]:
+    """The longest side of the box around the points."""
+    return lax.stop_gradient(jnp.max(jnp.stack([column.max() - column.min() for column in z.T])))
+
+
+def grid_over(length: Array, size: int, n_axes: int, cost: Cost) -> Grid:
+    """A grid that spans `length`. It is no finer than is of use, for then rounding would outweigh the slopes."""
+    spacing = jnp.maximum(length / (size - BORDER), lax.stop_gradient(cost.width()) / 16)
+    cells = jnp.arange(2 * size, dtype=length.dtype)
+    squares = _outer(operator.add, [(jnp.minimum(cells, 2 * size - cells) * spacing) ** 2] * n_axes)
+    # Spreading and reading each blur with the spline, so the kernel is sharpened twice by its transform.
+    spline = (2 + jnp.cos(jnp.pi * cells / size)) / 3
+    blur = _outer(operator.mul, [spline] * (n_axes - 1) + [spline[: size + 1]])
+    return Grid(spacing, jnp.fft.rfftn(cost.kernel(squares)).real / blur**2, size)
+
+
+def repulsion(
+    z: Float[Array, "n d"], grid: Grid, cost: Cost, rows: Array, weights: Array | None = None
+) -> tuple[Array, Array, Array]:
+    """The log normaliser, its gradient, and whether the points are dense enough for both to be accurate."""
+    n_axes = z.shape[1]
+    corners, splines, slopes = zip(*(_splines(column, grid) for column in z.T), strict=True)
+    corners = jnp.stack(corners, 1)
+    patch = tuple(range(1, n_axes + 1)), (), tuple(range(n_axes))
+    shares = _patches(splines)
+
+    def potential(charges: Array) -> Array:
+        """∑_j charges_j k(· − z_j) on the 4^d cells around each point."""
+        spread = shares * charges.reshape(-1, *[1] * n_axes)
+        empty = jnp.zeros((grid.size,) * n_axes, z.dtype)
+        density = lax.scatter_add(empty, corners, spread, lax.ScatterDimensionNumbers(*patch), mode="promise_in_bounds")
+        field = _convolve(density, grid.spectrum)
+        return lax.gather(field, corners, lax.GatherDimensionNumbers(*patch), (4,) * n_axes, mode="promise_in_bounds")
+
+    def read(near: Array, factors: Sequence[Array]) -> Array:
+        for factor in reversed(factors):  # as sums of slices: a reduction over so short an axis does not vectorise
+            near = sum(near[..., i] * factor[:, i].reshape(-1, *[1] * (near.ndim - 2)) for i in range(4))
+        return near
+
+    def slope(near: Array) -> Array:
+        along = [read(near, [*splines[:axis], slopes[axis], *splines[axis + 1 :]]) for axis in range(n_axes)]
+        return jnp.stack(along, 1) / grid.spacing
+
+    charges = jnp.ones_like(rows) if weights is None else weights
+    near = potential(charges)
+    totals = read(near, splines) - jnp.minimum(charges, 1)
+    if not cost.by_row:
+        total = jnp.maximum((charges * totals).sum(), LEAST_TOTAL * charges.sum())
+        return jnp.log(total), 2 * charges[:, None] * slope(near) / total, total > charges.sum()
+    dense = ((totals > LEAST_TOTAL) | (rows == 0)).all()
+    totals = jnp.maximum(totals, LEAST_TOTAL)
+    gradient = (rows / totals)[:, None] * slope(near) + charges[:, None] * slope(potential(rows / totals))
+    return (rows * jnp.log(totals)).sum(), gradient, dense
+
+
+def _splines(column: Array, grid: Grid) -> tuple[Array, Array, Array]:
+    """Along one axis: each point's first cell, and the four cubic B-splines and their slopes there."""
+    middle = lax.stop_gradient(column.max() + column.min()) / 2
+    place = jnp.clip((column - middle) / grid.spacing + (grid.size - 1) / 2, 1, grid.size - 3)
+    cell = jnp.floor(place)
+    t = place - cell
+    splines = jnp.stack([(1 - t) ** 3, 3 * t**3 - 6 * t**2 + 4, -3 * t**3 + 3 * t**2 + 3 * t + 1, t**3], 1) / 6
+    slopes = jnp.stack([-((1 - t) ** 2), 3 * t**2 - 4 * t, -3 * t**2 + 2 * t + 1, t**2], 1) / 2
+    return jnp.clip(cell.astype(jnp.int32) - 1, 0, grid.size - 4), splines, slopes
+
+
+def _convolve(density: Array, spectrum: Array) -> Array:
+    """A convolution on the doubled grid, one axis at a time, so that no transform runs over rows of padding."""
+    size, leading = len(density), range(density.ndim - 1)
+    waves = jnp.fft.rfft(density, 2 * size)
+    for axis in leading:
+        waves = jnp.fft.fft(waves, 2 * size, axis)
+    waves = lax.complex(waves.real * spectrum, waves.imag * spectrum)
+    for axis in leading:
+        waves = lax.slice_in_dim(jnp.fft.ifft(waves, axis=axis), 0, size, axis=axis)
+    return jnp.fft.irfft(waves)[..., :size]
+
+
+def _outer(combine: Callable[[Array, Array], Array], vectors: Sequence[Array]) -> Array:
+    return functools.reduce(combine, jnp.meshgrid(*vectors, indexing="ij", sparse=True))
+
+
+def _patches(splines: Sequence[Array]) -> Array:
+    return jax.vmap(lambda *factors: _outer(operator.mul, factors))(*splines)

@@ -1,0 +1,62 @@
+"""The log normaliser of Q to the accuracy of a reported cost, by whichever route is quicker."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.custom_derivatives import SymbolicZero
+from jaxtyping import Array, Float
+
+from dimred._core import batch_max, one_of
+from dimred.losses import _exact_repulsion as exact
+from dimred.losses._costs import Cost
+from dimred.losses._grid_repulsion import BORDER, extent, grid_over, repulsion
+
+_EXACT_ROWS = 4000
+_SPACING = 0.3  # the coarsest that is used, in kernel widths
+
+
+def uses_grid(method: str, n_rows: int, n_axes: int, exact_rows: int = _EXACT_ROWS) -> bool:
+    """Resolve the option `method`."""
+    if one_of("method", method, "auto", "exact", "grid") == "grid" and n_axes > 2:
+        raise ValueError(f'`method="grid"` works in one or two dimensions, but the map has {n_axes}.')
+    return method == "grid" or (method == "auto" and n_axes <= 2 and n_rows > exact_rows)
+
+
+def log_normalizer(z: Float[Array, "n d"], cost: Cost, rows: Array, weights: Array | None, grid: bool) -> Array:
+    """log ∑_ij k_ij, or ∑_i rows_i log ∑_j k_ij. A map too wide or too sparse for the grid is summed exactly."""
+    if not grid:
+        return _exact(z, cost, rows, weights)
+    n, n_axes = z.shape
+    size = 4 * n if n_axes == 1 else 3 * n**0.5
+    size = 1 << max(8, (int(size) - 1).bit_length())
+    length = extent(z)
+
+    def on_grid(size: int) -> tuple[Array, Array]:
+        value, _, dense = repulsion(z, grid_over(length, size, n_axes, cost), cost, rows, weights)
+        return value, dense
+
+    cells = length / (_SPACING * lax.stop_gradient(cost.width())) + BORDER
+    value, dense = lax.cond(batch_max(cells > size), lambda: on_grid(2 * size), lambda: on_grid(size))
+    unfit = (~dense | (cells > 2 * size)) & jnp.isfinite(cells)
+    return lax.cond(batch_max(unfit), lambda: _exact(z, cost, rows, weights), lambda: value)
+
+
+_exact = jax.custom_jvp(exact.log_normalizer)
+
+
+@functools.partial(_exact.defjvp, symbolic_zeros=True)
+def _exact_tangent(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    """The slope in the points comes from the tuned `push`. Autodiff does the rest, which is seldom asked for."""
+    z, *options = primals
+    value = _exact(*primals)
+    tangent = jnp.zeros_like(value)
+    if not isinstance(tangents[0], SymbolicZero):
+        tangent += (exact.push(*primals) * tangents[0]).sum()
+    given = jax.tree.leaves(tangents[1:])
+    if not all(isinstance(leaf, SymbolicZero) for leaf in given):
+        filled = jax.tree.map(lambda t: jnp.zeros(t.shape, t.dtype) if isinstance(t, SymbolicZero) else t, tangents[1:])
+        tangent += jax.jvp(functools.partial(exact.log_normalizer, z), tuple(options), tuple(filled))[1]
+    return value, tangent

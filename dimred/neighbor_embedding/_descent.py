@@ -1,0 +1,124 @@
+"""Gradient descent on a map, with momentum and a gain for each coordinate."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from dimred._core import Record, Solver, safe_divide, static
+from dimred.graph import Graph
+from dimred.losses._attraction import Springs, pull
+from dimred.losses._costs import Cost
+from dimred.losses._exact_repulsion import push
+from dimred.losses._grid_repulsion import BORDER, extent, grid_over, repulsion
+from dimred.neighbor_embedding._schedule import Schedule
+
+START_DEVIATION = 1e-4
+
+_LONGEST_MOVE = 5.0
+_STEPS_A_GRID = 5  # the kernel is transformed again this often, as the map grows
+_ROOM = 1.15  # for that growth
+_SPACING = 0.8  # the coarsest that is used, in kernel widths
+_GRID_SIZES = {1: (1024, 8192, 65536), 2: (64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096)}
+
+
+class State(Record):
+    """A descent in progress.
+
+    Attributes:
+        embedding: The n×d map.
+        velocity: The last move.
+        gains: A factor on each coordinate's step, which grows while its gradient keeps its sign.
+        n_steps: The steps taken.
+    """
+
+    embedding: Array
+    velocity: Array
+    gains: Array
+    n_steps: Array
+
+
+def at_rest(z: Float[Array, "n d"], n_steps: Any = 0) -> State:
+    """The state from which a descent sets out."""
+    return State(z, jnp.zeros_like(z), jnp.ones_like(z), jnp.asarray(n_steps, jnp.int32))
+
+
+def degrees(edges: Graph) -> Float[Array, " n"]:
+    """∑_j p_ij of each point, which is how stiffly its neighbours hold it."""
+    return (edges.sum_by_source(edges.weights.sum(1)) + edges.sum_by_target(edges.weights)) / 2
+
+
+def update(state: State, gradient: Array, momentum: Array, rate: Array, longest_step: Array | None) -> State:
+    """One step of `rate` on a quarter of the gradient, as is the custom, and no more than `longest_step` with gains."""
+    z, velocity, gains = state.embedding, state.velocity, state.gains
+    gains = jnp.maximum(jnp.where(gradient * velocity < 0, gains + 0.2, gains * 0.8), 0.01)
+    if longest_step is not None:
+        gains = jnp.minimum(gains, longest_step[:, None] / rate)
+    velocity = momentum * velocity - rate / 4 * gains * gradient
+    squares = sum(column**2 for column in velocity.T)
+    velocity *= _LONGEST_MOVE * lax.rsqrt(jnp.maximum(squares, _LONGEST_MOVE**2))[:, None]
+    return State(z + velocity, velocity, gains, state.n_steps + 1)
+
+
+def stable_step(cost: Cost, degrees: Array, exaggeration: Array) -> Array | None:
+    """The longest step for each point of a Gaussian map, whose springs never slacken and would throw it further."""
+    return 1 / (exaggeration * jnp.maximum(degrees, degrees.mean() / 4)) if cost.gaussian else None
+
+
+class Descent(Solver):
+    """The tuned descent. Its stages are ever larger grids, and last the exact repulsion, which fits any map."""
+
+    cost: Cost
+    springs: Springs
+    rows: Array
+    degrees: Array
+    schedule: Schedule
+    grid_sizes: tuple[int, ...] = static()
+
+    @property
+    def n_stages(self) -> int:
+        """One for each grid, and the exact one."""
+        return len(self.grid_sizes) + 1
+
+    def stage(self, state: State) -> Array:
+        """The smallest grid that is fine enough."""
+        cells = _ROOM * extent(state.embedding) / (_SPACING * self.cost.width()) + BORDER
+        return (cells > jnp.array(self.grid_sizes, cells.dtype)).sum(dtype=jnp.int32)
+
+    def done(self, state: State) -> Array:
+        """Invalid input shows as NaN, on which no more steps are spent."""
+        return jnp.isnan(state.embedding[0, 0])
+
+    def step(self, state: State, stage: int) -> State:
+        """A few steps on one grid."""
+        n, n_axes = state.embedding.shape
+        grid = None
+        if stage < len(self.grid_sizes):
+            grid = grid_over(_ROOM * extent(state.embedding), self.grid_sizes[stage], n_axes, self.cost)
+
+        def one(_: Array, state: State) -> State:
+            z = state.embedding
+            exaggeration, momentum, rate = self.schedule.at(state.n_steps, n)
+            away = push(z, self.cost, self.rows) if grid is None else repulsion(z, grid, self.cost, self.rows)[1]
+            gradient = exaggeration * pull(z, self.springs, self.cost) + away
+            return update(state, gradient, momentum, rate, stable_step(self.cost, self.degrees, exaggeration))
+
+        count = jnp.minimum(_STEPS_A_GRID, self.schedule.end - state.n_steps)
+        return _kept_open(lax.fori_loop(0, count, one, state))
+
+
+def grid_sizes(n_rows: int, n_axes: int) -> tuple[int, ...]:
+    """The grids that a map of this many points can need and gain from."""
+    sizes = _GRID_SIZES[n_axes]
+    return tuple(size for size in sizes if size <= sizes[1] or size**n_axes <= min(256 * n_rows, n_rows**2 // 16))
+
+
+def _kept_open(state: State) -> State:
+    """Centre the map, and widen any axis that has shrunk below its size at the start.
+
+    Exaggeration contracts data without clusters step by step, until in float32 the map would be a single point.
+    """
+    z = state.embedding - state.embedding.mean(0, keepdims=True)
+    growth = jnp.maximum(safe_divide(START_DEVIATION, jnp.sqrt((z * z).mean(0, keepdims=True))), 1)
+    return state.replace(embedding=z * growth, velocity=state.velocity * growth)

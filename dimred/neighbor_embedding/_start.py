@@ -1,0 +1,85 @@
+"""Where a descent starts."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array
+
+from dimred._core import Faults, as_count, as_rows, checked, matmul, non_finite, one_of, safe_divide, safe_sqrt
+from dimred.graph import Graph
+from dimred.neighbor_embedding._descent import START_DEVIATION, State, at_rest
+from dimred.pairwise import Neighbors
+from dimred.pairwise._knn import Metric, as_searchable, unit_rows
+from dimred.projection._principal_axes import axes_of_rows, choose_route
+
+_JITTER = 0.01  # of the deviation: it parts equal rows, and opens the axes that the start leaves flat
+
+
+def start(
+    data: Any, n_components: int = 2, *, init: Any = None, metric: Metric = "euclidean", key: Array | None = None
+) -> State:
+    """The state that `dimred.tsne` of the same arguments starts from: a centred map whose widest axis has deviation 1e-4.
+
+    Args:
+        data: Rows, `pairwise.Neighbors` or a `Graph`.
+        n_components: The dimension of the map.
+        init: `"pca"`, the default for rows; a key, for a random start, which is the default otherwise; or an array.
+        metric: As for `pairwise.knn`. With `"cosine"` the principal components are those of the unit rows.
+        key: Draws a little jitter, and the default random start; a fixed draw by default.
+
+    >>> start([[0.0, 1.0, 5.0], [2.0, 0.0, 1.0], [4.0, 4.0, 0.0]]).embedding.shape
+    (3, 2)
+    """
+    d = as_count("n_components", n_components)
+    n, dtype, rows = _describe(data, metric)
+    key = jax.random.key(0) if key is None else key
+    if _is_key(init):
+        return _start(jnp.zeros((n, d), dtype), init, d, "given")
+    if init is None and rows is None:
+        return _start(jnp.zeros((n, d), dtype), key, d, "given")
+    if init is None or isinstance(init, str):
+        one_of("init", init or "pca", "pca")
+        if rows is None:
+            raise ValueError('`init="pca"` needs rows. Pass a key or an array as `init`.')
+        return _start(rows, key, d, "cosine" if metric == "cosine" else "pca")
+    given = as_rows("init", init, dtype)
+    if given.shape != (n, d):
+        raise ValueError(f"`init` must have shape {(n, d)}, a row for each of `data`, but has shape {given.shape}.")
+    return _start(given, key, d, "given")
+
+
+def _describe(data: Any, metric: Metric) -> tuple[int, Any, Array | None]:
+    """The number of points, their float type, and their rows if they have any."""
+    if isinstance(data, Graph):
+        return data.n_nodes, data.weights.dtype, None
+    if isinstance(data, Neighbors):
+        distances = as_rows("distances", data.distances)
+        return len(distances), distances.dtype, None
+    rows = as_searchable("data", data, metric)
+    return len(rows), rows.dtype, None if metric == "precomputed" else rows
+
+
+def _is_key(init: Any) -> bool:
+    if not isinstance(init, jax.Array):
+        return False
+    return jnp.issubdtype(init.dtype, jax.dtypes.prng_key) or (init.dtype == jnp.uint32 and init.ndim == 1)
+
+
+@checked("d", "source")
+def _start(z: Array, key: Array, d: int, source: str) -> tuple[State, Faults]:
+    faults = non_finite(**{"init" if source == "given" else "data": z})
+    if source != "given":
+        rows, k = unit_rows(z) if source == "cosine" else z, min(d, *z.shape)
+        axes, _ = axes_of_rows(rows, None, k, False, choose_route(*rows.shape, k))
+        z = jnp.pad(matmul(rows - axes.mean[None], axes.pairs.vectors), ((0, 0), (0, d - k)))
+    z = _standard(_standard(z) + _JITTER * jax.random.normal(key, z.shape, z.dtype))
+    return at_rest(START_DEVIATION * z), faults
+
+
+def _standard(z: Array) -> Array:
+    z = z - z[:1]
+    z = safe_divide(z, lax.stop_gradient(jnp.abs(z).max()))
+    z = z - z.mean(0, keepdims=True)
+    return safe_divide(z, safe_sqrt((z * z).mean(0).max()))

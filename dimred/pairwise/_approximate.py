@@ -1,0 +1,148 @@
+"""Approximate nearest neighbours: each block of queries searches the blocks of rows that its members vote for."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from dimred._core import block_size, eps, map_blocks, redo_rows, safe_divide, take
+from dimred.pairwise._distances import product_error
+from dimred.pairwise._exact import Found, rank, scores_of, search_euclidean, with_norms
+from dimred.pairwise._partition import BLOCK, partition
+from dimred.pairwise._select import smallest_keys
+
+_LEAST_RECALL = 0.92  # 0.9, and two standard errors of the sample
+_AIM = 0.97  # the share of a sample's true neighbours that must lie in the blocks searched
+_SAMPLE = 256
+_ROUND = 2048  # rows searched at a time
+_DOUBT = 0.02  # rounding, as a share of the k-th squared distance, beyond which a query is searched exactly
+_NOTHING = 0x7F800000  # the bits of float32 infinity
+
+
+def is_worthwhile(n_rows: int, k: int) -> bool:
+    """Whether there are enough rows for the search to leave any out."""
+    return n_rows > 2 * max(_ROUND, _slots(k))
+
+
+def search_approximately(
+    x: Float[Array, "n p"], queries: Array | None, own: Array, k: int, key: Array
+) -> tuple[Found, Array]:
+    """Like `search_euclidean`, with the recall that was measured on a sample of the queries.
+
+    The sample's exact neighbours set how many votes a block needs to be searched, so the search is as wide as this
+    data needs. Should the recall still fall short, it is widened to all rows.
+    """
+    ids = partition(x)
+    query_ids, queries = (ids, x) if queries is None else (partition(queries), queries)
+    n, m = len(x), len(queries)
+    centers = take(x, ids % n).mean(1)
+    places = _places(query_ids, m)
+
+    sample = jax.random.randint(key, (_SAMPLE,), 0, m, jnp.int32)
+    true_squares, true_indices = search_euclidean(x, queries[sample], own[sample], k)
+
+    def votes_for_truth(one: tuple[Array, Array]) -> Array:
+        return _votes(take(queries, query_ids[one[0]] % m), centers)[one[1]]
+
+    asked = places[sample] // BLOCK, _places(ids, n)[true_indices] // BLOCK
+    needed = _map(votes_for_truth, asked, BLOCK * len(ids))
+    threshold = jnp.sort(needed.ravel())[int((1 - _AIM) * needed.size)]
+
+    def block(members: Array) -> tuple[Found, Array]:
+        return _search_block(x, ids, centers, take(queries, members), take(own, members), k, threshold)
+
+    by_block = _map(block, query_ids % m, BLOCK * max(_ROUND, _slots(k), len(ids), k * x.shape[1]))
+    found, doubtful = jax.tree.map(lambda part: take(part.reshape(-1, *part.shape[2:]), places), by_block)
+
+    def recall(squares: Array) -> Array:  # by distance, so that a tied row counts as found
+        return (squares[sample] <= true_squares[:, -1:] * (1 + 16 * eps(x))).mean(dtype=x.dtype)
+
+    short = recall(jnp.where(doubtful[:, None], 0, found[0])) < _LEAST_RECALL
+    short &= jnp.isfinite(x.sum() + queries.sum())  # invalid rows are about to be refused
+    found = redo_rows(lambda rows: search_euclidean(x, *rows, k), (queries, own), _SAMPLE, doubtful | short, found)
+    return found, recall(found[0])
+
+
+def _search_block(
+    x: Array, ids: Array, centers: Array, queries: Array, own: Array, k: int, threshold: Array
+) -> tuple[Found, Array]:
+    """Search blocks in the order of their votes, a round at a time, until the votes fall below `threshold`.
+
+    Each candidate falls into one of some 8k slots, which keeps only its nearest. That loses a few neighbours in a
+    hundred, and leaves one selection to make however many rounds there are.
+    """
+    n, slots = len(x), _slots(k)
+    group = slots // BLOCK  # the blocks that fill the slots once
+    groups = max(1, _ROUND // slots)  # a round
+    n_groups = groups * -(-len(ids) // (group * groups))
+    origin = queries.mean(0, keepdims=True)
+    centered = queries - origin
+    norms = (centered**2).sum(1)
+    ids = jnp.pad(ids, ((0, group * n_groups - len(ids)), (0, 0)), constant_values=n)
+    votes = jnp.pad(_votes(queries, centers), (0, len(ids) - len(centers)))
+
+    def search_round(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        done, votes, searched, best = state
+        _, chosen = lax.top_k(votes, group * groups)
+        candidates = take(ids, chosen).ravel()
+        table = with_norms(take(x, candidates % n) - origin)
+        squares = jnp.where(candidates[:, None] < n, scores_of(table, centered) + norms[None], jnp.inf)
+        for g, part in enumerate(jnp.split(squares, groups)):
+            best = jnp.minimum(best, _tagged(_bits(part), done + g, n_groups))
+        searched = lax.dynamic_update_slice_in_dim(searched, chosen, done * group, 0)
+        return done + groups, votes.at[chosen].set(-1), searched, best
+
+    def unfinished(state: tuple[Array, ...]) -> Array:
+        return (state[0] == 0) | ((state[0] < n_groups) & (state[1].max() >= threshold))
+
+    start = jnp.int32(0), votes, jnp.zeros(len(ids), jnp.int32), jnp.full((slots, len(queries)), _NOTHING, jnp.int32)
+    _, _, searched, best = lax.while_loop(unfinished, search_round, start)
+
+    slot = _tag(smallest_keys(_tagged(best, jnp.arange(slots, dtype=jnp.int32)[:, None], slots), k + 1), slots)
+    filled_by = _tag(jnp.take_along_axis(best, slot, 0, mode="promise_in_bounds"), n_groups)
+    candidates = take(ids.ravel(), take(searched, filled_by * group + slot // BLOCK) * BLOCK + slot % BLOCK).T
+    squares, indices = rank(x, queries, own, candidates % n, k)
+    radius = squares[:, -1]
+    doubtful = (radius > 0) & (product_error(norms, radius, x.shape[1]) > _DOUBT * radius)
+    return (squares, indices), doubtful
+
+
+def _votes(queries: Array, centers: Array) -> Array:
+    """How much the queries favour each block: each gives its nearest centre 1, and the others steeply less."""
+    origin = queries.mean(0, keepdims=True)
+    centered = queries - origin
+    squares = jnp.maximum(scores_of(with_norms(centers - origin), centered) + (centered**2).sum(1)[None], 0)
+    nearest = squares.min(0, keepdims=True)
+    squares += nearest.mean()
+    return jnp.where(squares > 0, safe_divide(nearest + nearest.mean(), squares) ** 6, 1).sum(1)
+
+
+def _slots(k: int) -> int:
+    return max(512, 1 << (8 * k).bit_length())
+
+
+def _bits(squares: Array) -> Array:
+    """Integers in the order of the squares: for floats that are not negative, their bits."""
+    return jnp.maximum(lax.bitcast_convert_type(squares.astype(jnp.float32), jnp.int32), 0)
+
+
+def _tagged(keys: Array, tags: Array, n_tags: int) -> Array:
+    """Keys whose last bits are replaced by a tag, so that a minimum also says where it came from."""
+    return keys - _tag(keys, n_tags) + tags
+
+
+def _tag(keys: Array, n_tags: int) -> Array:
+    return keys & ((1 << (n_tags - 1).bit_length()) - 1)
+
+
+def _places(ids: Array, n: int) -> Int[Array, " n"]:
+    return jnp.zeros(ids.size, jnp.int32).at[ids.ravel()].set(jnp.arange(ids.size, dtype=jnp.int32))[:n]
+
+
+def _map(function: Any, items: Any, cost: int) -> Any:
+    """One item at a time on a CPU, where a batch of loops runs as long as its longest; many on an accelerator."""
+    if jax.default_backend() == "cpu":
+        return lax.map(function, items)
+    return map_blocks(jax.vmap(function), items, block_size(cost))

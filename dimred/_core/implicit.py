@@ -38,7 +38,7 @@ def implicit(
 
 
 def with_derivative_of(function: Callable[..., Array], value: Array, *arguments: Any) -> Array:
-    """Return `value`, which was found some quicker or more careful way, with the derivative of `function(*arguments)`."""
+    """Return `value`, found some quicker or more careful way, with the derivative of `function(*arguments)`."""
 
     @jax.custom_jvp
     def attach(value: Array, arguments: Any) -> Array:
@@ -81,7 +81,7 @@ def conjugate_gradients(matvec: Linear, rhs: Float[Array, "n k"], max_steps: int
         turned = residual + jnp.where(size > tolerance, safe_divide(new_size, size), 0) * direction
         return count + 1, solution + length * direction, residual, turned, new_size
 
-    start = (jnp.int32(0), jnp.zeros_like(rhs), rhs, rhs, _dot(rhs, rhs))
+    start: tuple[Array, ...] = jnp.int32(0), jnp.zeros_like(rhs), rhs, rhs, _dot(rhs, rhs)
     _, solution, _, _, size = lax.while_loop(lambda s: (s[0] < max_steps) & (s[4] > tolerance).any(), step, start)
     return solution * scale * jnp.where(size <= tolerance, 1, jnp.nan)
 

@@ -120,7 +120,7 @@ def _numeric(name: str, value: Any) -> Any:
     if hasattr(value, "tocoo"):
         raise ValueError(f"`{name}` is a sparse matrix, but dense rows are needed. Use `{name}.toarray()`.")
     if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(np.result_type(value.dtype, np.float32)).filled(np.nan)
+        value = np.ma.filled(value.astype(np.result_type(value.dtype, np.float32)), np.nan)
     try:
         array = value if isinstance(value, jax.Array) else np.asarray(value)
         if array.dtype == object:

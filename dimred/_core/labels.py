@@ -26,12 +26,13 @@ def as_labels(name: str, labels: Any, n_rows: int, n_classes: int | None = None)
     if n_classes is None:
         if not is_concrete(labels):
             raise ValueError(f"`{name}` is traced, so its classes cannot be counted. Give codes and `n_classes`.")
-        classes, codes = _encode(name, np.asarray(labels))
+        classes, codes = _encode(name, np.asarray(labels, object if isinstance(labels, list | tuple) else None))
         return jax.device_put(codes.astype(np.int32)), classes
     given = labels if isinstance(labels, jax.Array) else np.asarray(labels)
     if given.dtype.kind not in "biuf":
         raise ValueError(f"With `n_classes`, `{name}` must hold integer codes. Leave it out for other labels.")
-    whole = jnp.asarray(given).astype(jnp.int32)
+    with np.errstate(invalid="ignore"):
+        whole = given.astype(np.int32)
     return jnp.where(whole == given, whole, -1), tuple(range(as_count("n_classes", n_classes)))
 
 

@@ -1,5 +1,8 @@
 """Small operations that keep results and derivatives right in float32 on every platform."""
 
+import functools
+import operator
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -7,10 +10,17 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
+UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
 
 def matmul(a: Array, b: Array) -> Array:
     """`a @ b` in full precision: the default is TF32 on a GPU and bfloat16 on a TPU."""
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+
+
+def add_up(terms: Iterable[Array]) -> Array:
+    """The sum of a few whole arrays. On a CPU this vectorises, where a reduction over a short axis does not."""
+    return functools.reduce(operator.add, terms)
 
 
 def eps(x: Array) -> float:
@@ -30,7 +40,7 @@ def safe_sqrt(x: Array) -> Array:
 
 def take(x: Array, indices: Array) -> Array:
     """`x[indices]` for indices known to be in range; the bounds checks of the plain form stop vectorisation."""
-    return x.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return x.at[indices].get(**UNCHECKED)
 
 
 def is_concrete(tree: Any) -> bool:

@@ -27,11 +27,11 @@ class Record:
         fixed = [field.name for field in dataclasses.fields(record) if field.metadata.get("static")]
         leaves = [field.name for field in dataclasses.fields(record) if field.name not in fixed]
 
-        def flatten(self: Self) -> tuple[list[Any], tuple[Any, ...]]:
+        def flatten(self: Any) -> tuple[list[Any], tuple[Any, ...]]:
             children = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in leaves]
             return children, tuple(getattr(self, name) for name in fixed)
 
-        def unflatten(structure: tuple[Any, ...], children: Iterable[Any]) -> Self:
+        def unflatten(structure: tuple[Any, ...], children: Iterable[Any]) -> Any:
             # Not through __init__: JAX rebuilds trees around placeholders, which no check of the fields would pass.
             self = object.__new__(cls)
             vars(self).update(zip(leaves + fixed, (*children, *structure), strict=True))

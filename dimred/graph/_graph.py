@@ -7,7 +7,18 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import Result, as_array, block_size, map_blocks, require_memory, static, take
+from dimred._core import (
+    Faults,
+    Result,
+    as_array,
+    block_size,
+    checked,
+    inherited,
+    map_blocks,
+    require_memory,
+    static,
+    take,
+)
 
 _SHORT_LISTS = 256
 
@@ -105,8 +116,8 @@ def _product(graph: Graph, vectors: Array) -> Array:
     return product
 
 
-@jax.jit
-def _to_dense(graph: Graph) -> Array:
+@checked()
+def _to_dense(graph: Graph) -> tuple[Array, Faults]:
     sources = graph.at_sources(jnp.arange(graph.n_nodes))[:, None]
     listed = jnp.zeros((graph.n_nodes,) * 2, graph.weights.dtype).at[sources, graph.indices].add(graph.weights)
-    return listed + listed.T if graph.symmetric else listed
+    return listed + listed.T if graph.symmetric else listed, inherited("graph", graph)

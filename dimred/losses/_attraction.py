@@ -1,11 +1,13 @@
 """The side of an SNE cost that depends on the data: the probabilities P, and the pull along their edges."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import Record, safe_divide, take
+from dimred._core import UNCHECKED, Record, add_up, safe_divide, take
 from dimred.graph import Graph
 from dimred.graph._graph import opposite_weights
 from dimred.losses._costs import Cost
@@ -49,8 +51,8 @@ def affinities(graph: Graph, cost: Cost, weights: Array | None = None) -> Affini
         sides = [out, take(shares, graph.indices)] if graph.symmetric else [out]
         both = graph.weights + opposite_weights(graph) if graph.symmetric else graph.weights
         masses = [pairs * graph.weights * side / counted.sum() for side in sides]
-        mass = sum(masses[1:], masses[0])
-        terms = sum(p_log_q(part, both * side) for part, side in zip(masses, sides, strict=True))
+        mass = add_up(masses)
+        terms = add_up(p_log_q(part, both * side) for part, side in zip(masses, sides, strict=True))
     else:
         listed = graph.weights if graph.symmetric else graph.weights * out
         total = (pairs * listed).sum(1).sum()
@@ -62,12 +64,12 @@ def affinities(graph: Graph, cost: Cost, weights: Array | None = None) -> Affini
 
 def attraction(z: Float[Array, "n d"], edges: Graph, cost: Cost) -> Float[Array, ""]:
     """−∑ p_ij log k(‖z_i − z_j‖²)."""
-    squares = sum((edges.at_sources(column)[:, None] - take(column, edges.indices)) ** 2 for column in z.T)
+    squares = add_up((edges.at_sources(column)[:, None] - take(column, edges.indices)) ** 2 for column in z.T)
     return -(edges.weights * cost.log_kernel(squares)).sum(1).sum()
 
 
 class Springs(Record):
-    """The edges of P laid out for `pull`: passes × columns × lists."""
+    """Edges laid out for `pull`, as passes × columns × lists, beside the graph that they came from."""
 
     indices: Array
     weights: Array
@@ -76,34 +78,39 @@ class Springs(Record):
 
 def springs(edges: Graph) -> Springs:
     """Lay out the edges once, for many calls of `pull`."""
-    k = edges.indices.shape[1]
-    columns = _CPU_COLUMNS if jax.default_backend() == "cpu" else k
-    indices = jnp.pad(edges.indices.T, ((0, -k % columns), (0, 0)), mode="edge")
-    weights = jnp.pad(edges.weights.T, ((0, -k % columns), (0, 0)))
-    shape = (-1, columns, len(edges.indices))
-    return Springs(indices.reshape(shape), weights.reshape(shape), edges)
+    indices, weights = edges.indices.T, edges.weights.T
+    k, m = indices.shape
+    width = _CPU_COLUMNS if jax.default_backend() == "cpu" else k
+    padding = (0, -k % width), (0, 0)
+    indices, weights = jnp.pad(indices, padding, mode="edge"), jnp.pad(weights, padding)
+    return Springs(indices.reshape(-1, width, m), weights.reshape(-1, width, m), edges)
 
 
-def pull(z: Float[Array, "n d"], layout: Springs, cost: Cost) -> Float[Array, "n d"]:
-    """The gradient of `attraction`.
+def pull(z: Float[Array, "n d"], layout: Springs, cost: Cost, first: Any = 0, last: Any = None) -> Float[Array, "n d"]:
+    """The gradient of `attraction`, or its part from the passes `first:last`.
 
     Autodiff writes every edge's terms to memory before it sums them, which on a CPU takes ten times as long as these
-    passes over a few columns. Each edge pulls both its ends, so the graph is never symmetrised.
+    passes over a few columns. Two coordinates travel as one complex number, which halves the gathers and scatters.
+    Each edge pulls both its ends, so the graph is never symmetrised.
     """
-    sources = layout.graph.at_sources(z)
+    n_axes = z.shape[1]
+    columns = list(jnp.pad(z, ((0, 0), (0, n_axes % 2))).T)
+    planes = list(map(lax.complex, columns[::2], columns[1::2]))
+    sources = [layout.graph.at_sources(plane) for plane in planes]
 
-    def one_pass(totals: tuple[Array, Array], edges: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
-        indices, weights = edges
-        offsets = sources[None] - take(z, indices)
-        squares = sum(offsets[..., axis] ** 2 for axis in range(z.shape[1]))
-        forces = offsets * (weights * cost.stiffness(squares))[..., None]
-        own = sum(forces, totals[0]) if len(forces) <= _CPU_COLUMNS else totals[0] + forces.sum(0)
-        others = totals[1].at[indices.ravel()]
-        return (
-            own,
-            others.add(forces.reshape(-1, z.shape[1]), mode="promise_in_bounds", wrap_negative_indices=False),
-        ), None
+    def one_pass(number: Array, totals: Any) -> Any:
+        indices, weights = take(layout.indices, number), take(layout.weights, number)
+        offsets = [source[None] - take(plane, indices) for source, plane in zip(sources, planes, strict=True)]
+        stiffness = weights * cost.stiffness(add_up(offset.real**2 + offset.imag**2 for offset in offsets))
 
-    start = jnp.zeros_like(sources), jnp.zeros_like(z)
-    (own, others), _ = lax.scan(one_pass, start, (layout.indices, layout.weights))
-    return 2 * (layout.graph.sum_by_source(own) - others)
+        def add(offset: Array, own: Array, others: Array) -> tuple[Array, Array]:
+            forces = lax.complex(offset.real * stiffness, offset.imag * stiffness)
+            own += add_up(forces) if len(forces) <= _CPU_COLUMNS else forces.sum(0)
+            return own, others.at[indices.ravel()].add(forces.ravel(), **UNCHECKED)
+
+        return [add(offset, *pair) for offset, pair in zip(offsets, totals, strict=True)]
+
+    start = [(jnp.zeros_like(source), jnp.zeros_like(planes[0])) for source in sources]
+    totals = lax.fori_loop(first, len(layout.indices) if last is None else last, one_pass, start)
+    net = [layout.graph.sum_by_source(own) - others for own, others in totals]
+    return 2 * jnp.stack([part for plane in net for part in (plane.real, plane.imag)][:n_axes], 1)

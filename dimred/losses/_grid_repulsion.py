@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import Record, static
+from dimred._core import Record, add_up, static
 from dimred.losses._costs import Cost
 
 BORDER = 5  # cells that the splines need beyond the points
@@ -49,8 +49,8 @@ def repulsion(
 ) -> tuple[Array, Array, Array]:
     """The log normaliser, its gradient, and whether the points are dense enough for both to be accurate."""
     n_axes = z.shape[1]
-    corners, splines, slopes = zip(*(_splines(column, grid) for column in z.T), strict=True)
-    corners = jnp.stack(corners, 1)
+    cells, splines, slopes = zip(*(_splines(column, grid) for column in z.T), strict=True)
+    corners = jnp.stack(cells, 1)
     patch = tuple(range(1, n_axes + 1)), (), tuple(range(n_axes))
     shares = _patches(splines)
 
@@ -63,8 +63,8 @@ def repulsion(
         return lax.gather(field, corners, lax.GatherDimensionNumbers(*patch), (4,) * n_axes, mode="promise_in_bounds")
 
     def read(near: Array, factors: Sequence[Array]) -> Array:
-        for factor in reversed(factors):  # as sums of slices: a reduction over so short an axis does not vectorise
-            near = sum(near[..., i] * factor[:, i].reshape(-1, *[1] * (near.ndim - 2)) for i in range(4))
+        for factor in reversed(factors):
+            near = add_up(near[..., i] * factor[:, i].reshape(-1, *[1] * (near.ndim - 2)) for i in range(4))
         return near
 
     def slope(near: Array) -> Array:

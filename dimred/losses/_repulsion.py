@@ -18,8 +18,9 @@ _EXACT_ROWS = 4000
 _SPACING = 0.3  # the coarsest that is used, in kernel widths
 
 
-def uses_grid(method: str, n_rows: int, n_axes: int, exact_rows: int = _EXACT_ROWS) -> bool:
-    """Resolve the option `method`."""
+def uses_grid(method: str, z: Float[Array, "n d"], exact_rows: int = _EXACT_ROWS) -> bool:
+    """Resolve the option `method` for the shape of the map."""
+    n_rows, n_axes = z.shape
     if one_of("method", method, "auto", "exact", "grid") == "grid" and n_axes > 2:
         raise ValueError(f'`method="grid"` works in one or two dimensions, but the map has {n_axes}.')
     return method == "grid" or (method == "auto" and n_axes <= 2 and n_rows > exact_rows)

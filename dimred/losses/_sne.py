@@ -104,7 +104,7 @@ def graph_faults(name: str, graph: Graph, p: Affinities) -> Faults:
 def _arguments(name: str, z: Any, graph: Graph, dof: Any, weights: Any, method: str) -> tuple[Any, ...]:
     z = as_rows("z", z)
     graph = as_graph("graph", graph, len(z), z.dtype)
-    return z, graph, as_cost(name, dof, z.dtype), as_weights(weights, z), uses_grid(method, *z.shape)
+    return z, graph, as_cost(name, dof, z.dtype), as_weights(weights, z), uses_grid(method, z)
 
 
 @checked("grid")

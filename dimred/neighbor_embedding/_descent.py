@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import Record, Solver, safe_divide, static
+from dimred._core import Record, Solver, add_up, safe_divide, static
 from dimred.graph import Graph
 from dimred.losses._attraction import Springs, pull
 from dimred.losses._costs import Cost
@@ -17,8 +17,9 @@ from dimred.neighbor_embedding._schedule import Schedule
 START_DEVIATION = 1e-4
 
 _LONGEST_MOVE = 5.0
-_STEPS_A_GRID = 5  # the kernel is transformed again this often, as the map grows
-_ROOM = 1.15  # for that growth
+_STEPS_A_ROUND = 5
+_HEAVY = 0.91  # of the weight; with under 0.85 the held pull starts to shake the map
+_ROOM = 1.15  # for the growth of the map during a round
 _SPACING = 0.8  # the coarsest that is used, in kernel widths
 _GRID_SIZES = {1: (1024, 8192, 65536), 2: (64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096)}
 
@@ -56,7 +57,7 @@ def update(state: State, gradient: Array, momentum: Array, rate: Array, longest_
     if longest_step is not None:
         gains = jnp.minimum(gains, longest_step[:, None] / rate)
     velocity = momentum * velocity - rate / 4 * gains * gradient
-    squares = sum(column**2 for column in velocity.T)
+    squares = add_up(column**2 for column in velocity.T)
     velocity *= _LONGEST_MOVE * lax.rsqrt(jnp.maximum(squares, _LONGEST_MOVE**2))[:, None]
     return State(z + velocity, velocity, gains, state.n_steps + 1)
 
@@ -71,6 +72,7 @@ class Descent(Solver):
 
     cost: Cost
     springs: Springs
+    heavy_passes: Array
     rows: Array
     degrees: Array
     schedule: Schedule
@@ -91,21 +93,34 @@ class Descent(Solver):
         return jnp.isnan(state.embedding[0, 0])
 
     def step(self, state: State, stage: int) -> State:
-        """A few steps on one grid."""
+        """A few steps that share a grid, and the pull of the light edges, taken where the map will be midway."""
         n, n_axes = state.embedding.shape
+        count = jnp.minimum(_STEPS_A_ROUND, self.schedule.end - state.n_steps)
+        midway = state.embedding + (count - 1).astype(state.velocity.dtype) / 2 * state.velocity
+        light = pull(midway, self.springs, self.cost, first=self.heavy_passes)
         grid = None
         if stage < len(self.grid_sizes):
             grid = grid_over(_ROOM * extent(state.embedding), self.grid_sizes[stage], n_axes, self.cost)
 
         def one(_: Array, state: State) -> State:
             z = state.embedding
-            exaggeration, momentum, rate = self.schedule.at(state.n_steps, n)
+            exaggeration, momentum, rate = self.schedule.at(state.n_steps, n, self.cost)
             away = push(z, self.cost, self.rows) if grid is None else repulsion(z, grid, self.cost, self.rows)[1]
-            gradient = exaggeration * pull(z, self.springs, self.cost) + away
-            return update(state, gradient, momentum, rate, stable_step(self.cost, self.degrees, exaggeration))
+            together = pull(z, self.springs, self.cost, jnp.int32(0), self.heavy_passes) + light
+            limit = stable_step(self.cost, self.degrees, exaggeration)
+            return update(state, exaggeration * together + away, momentum, rate, limit)
 
-        count = jnp.minimum(_STEPS_A_GRID, self.schedule.end - state.n_steps)
-        return _kept_open(lax.fori_loop(0, count, one, state))
+        return _kept_open(lax.fori_loop(jnp.int32(0), count, one, state))
+
+
+def heavy_passes(layout: Springs) -> Array:
+    """How many passes hold nearly all the weight, in lists that run from the heaviest edge to the lightest.
+
+    The other edges are so soft that their pull can be held for several steps. That nearly halves the work, and unlike
+    leaving them out it does not change the cost that is minimised.
+    """
+    weights = layout.weights.sum((1, 2))
+    return (jnp.cumsum(weights) - weights < _HEAVY * weights.sum()).sum(dtype=jnp.int32)
 
 
 def grid_sizes(n_rows: int, n_axes: int) -> tuple[int, ...]:

@@ -26,7 +26,7 @@ from dimred.losses._attraction import affinities, attraction, pull, springs
 from dimred.losses._costs import Cost
 from dimred.losses._repulsion import log_normalizer, uses_grid
 from dimred.losses._sne import graph_faults
-from dimred.neighbor_embedding._descent import Descent, State, at_rest, degrees, grid_sizes
+from dimred.neighbor_embedding._descent import Descent, State, at_rest, degrees, grid_sizes, heavy_passes
 from dimred.neighbor_embedding._schedule import Schedule
 
 _EXACT_ROWS = 1000
@@ -70,12 +70,12 @@ class Embedding(Result):
 
 def descend(state: State, graph: Graph, cost: Cost, schedule: Schedule, method: str) -> Embedding:
     """Run `schedule` from `state`."""
-    shape = state.embedding.shape
-    sizes = grid_sizes(*shape) if uses_grid(method, *shape, _EXACT_ROWS) else ()
+    z = state.embedding
+    sizes = grid_sizes(*z.shape) if uses_grid(method, z, _EXACT_ROWS) else ()
     inputs = state, graph, cost, schedule
     plan = _prepare(*lax.stop_gradient(inputs[1:]), sizes)
     state = iterate(plan.descent, state, schedule.end, cost.name)
-    end = _finish(state, plan, uses_grid(method, *shape))
+    end = _finish(state, plan, uses_grid(method, z))
     embedding, kl, residual = _without_derivative((end.embedding, end.kl, end.residual), inputs)
     return Embedding(embedding, kl, state.n_steps, residual, graph, cost, schedule, method, status=end.status)
 
@@ -94,7 +94,10 @@ class _Plan(Result):
 @checked("sizes")
 def _prepare(graph: Graph, cost: Cost, schedule: Schedule, sizes: tuple[int, ...]) -> tuple[_Plan, Faults]:
     p = affinities(graph, cost)
-    descent = Descent(cost, springs(p.edges), p.rows, degrees(p.edges), schedule, sizes)
+    layout = springs(p.edges)
+    holds_light_edges = graph.n_nodes > _EXACT_ROWS and not graph.symmetric and not cost.gaussian
+    heavy = heavy_passes(layout) if holds_light_edges else jnp.int32(len(layout.indices))
+    descent = Descent(cost, layout, heavy, p.rows, degrees(p.edges), schedule, sizes)
     return _Plan(descent, p.neg_entropy), [*graph_faults("data", graph, p), *cost.faults(), *schedule.faults()]
 
 

@@ -52,7 +52,7 @@ def tsne(
         exaggeration: A factor on the attraction after the early phase. Above 1 it draws clusters tighter.
         early_exaggeration: That factor at first; it fades to `exaggeration` over the last 40% of the early steps.
         early_steps: The length of the early phase: 100, or half of `n_steps` if that is less.
-        n_steps: All steps, the early ones included: by default 120 after the early phase, or 500 up to 1,000 rows.
+        n_steps: All steps, the early ones included: by default 120 more from 5,000 rows up, and up to 500 for fewer.
         learning_rate: The step on a quarter of the gradient; by default it follows n over the exaggeration.
         method: How the repulsion is summed: `"exact"`, `"grid"`, or `"auto"` for the grid above 1,000 rows.
         key: For the approximate search and the start; a fixed draw by default.
@@ -132,7 +132,7 @@ def _embed(
 
     state = start(data, n_components, init=init, metric=metric, key=key)
     z = state.embedding
-    uses_grid(method, *z.shape)  # refuses a wrong `method` before the search, not after it
+    uses_grid(method, z)  # refuses a wrong `method` before the search, not after it
     cost, schedule = as_cost(name, dof, z.dtype), _schedule(len(z), z.dtype, **timing)
     if not isinstance(data, Graph):
         perplexity = DEFAULT_PERPLEXITY if perplexity is None else perplexity

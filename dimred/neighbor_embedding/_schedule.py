@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from dimred._core import Faults, Record, Status, fault
+from dimred.losses._costs import Cost
 
 _FULL_EXAGGERATION = 0.6  # of the early steps; over the rest it fades
 _COOLING_STEPS = 15
@@ -25,15 +26,15 @@ class Schedule(Record):
     early_end: Array
     end: Array
 
-    def at(self, step: Array, n_rows: int) -> tuple[Array, Array, Array]:
+    def at(self, step: Array, n_rows: int, cost: Cost) -> tuple[Array, Array, Array]:
         """The exaggeration, the momentum and the learning rate."""
         now, early_end, end = (count.astype(self.exaggeration.dtype) for count in (step, self.early_end, self.end))
         faded = jnp.clip(
             (now + 1 - _FULL_EXAGGERATION * early_end) / ((1 - _FULL_EXAGGERATION) * early_end + 1e-3), 0, 1
         )
         exaggeration = self.early_exaggeration ** (1 - faded) * self.exaggeration**faded
-        # So much momentum does in 120 steps what 0.8 does in 500, but a small map overshoots with it.
-        top = 0.97 if n_rows > _SMALL else 0.9
+        # Momentum 0.97 does in 120 steps what 0.8 does in 500, but the smaller the map, the more it overshoots.
+        top = 0.9 if cost.gaussian else min(0.97, max(0.9, 1 - 0.03 * (8000 / n_rows) ** 0.35))
         cooled = 0.5 + (top - 0.5) * jnp.clip((end - 1 - now) / _COOLING_STEPS, 0, 1)
         rate = jnp.where(faded > 0, 2, 1) * n_rows / exaggeration if self.learning_rate is None else self.learning_rate
         return exaggeration, jnp.where(now < early_end, 0.8, cooled), rate
@@ -47,7 +48,7 @@ class Schedule(Record):
 
 def default_steps(n_rows: int) -> tuple[int, int]:
     """The number of early steps, and of later ones. Small maps settle more slowly, and their steps cost little."""
-    return 100, 120 if n_rows > _SMALL else 500
+    return 100, max(120, round(120 * (5000 / n_rows) ** 0.5)) if n_rows > _SMALL else 500
 
 
 def positive(**options: Array | None) -> Faults:

@@ -20,7 +20,7 @@ _JITTER = 0.01  # of the deviation: it parts equal rows, and opens the axes that
 def start(
     data: Any, n_components: int = 2, *, init: Any = None, metric: Metric = "euclidean", key: Array | None = None
 ) -> State:
-    """The state that `dimred.tsne` of the same arguments starts from: a centred map whose widest axis has deviation 1e-4.
+    """The state that `dimred.tsne` starts from: a centred map whose widest axis has deviation 1e-4.
 
     Args:
         data: Rows, `pairwise.Neighbors` or a `Graph`.
@@ -32,8 +32,8 @@ def start(
     >>> start([[0.0, 1.0, 5.0], [2.0, 0.0, 1.0], [4.0, 4.0, 0.0]]).embedding.shape
     (3, 2)
     """
-    d = as_count("n_components", n_components)
     n, dtype, rows = _describe(data, metric)
+    d = as_count("n_components", n_components, n, "the number of rows")
     key = jax.random.key(0) if key is None else key
     if _is_key(init):
         return _start(jnp.zeros((n, d), dtype), init, d, "given")
@@ -72,7 +72,7 @@ def _start(z: Array, key: Array, d: int, source: str) -> tuple[State, Faults]:
     faults = non_finite(**{"init" if source == "given" else "data": z})
     if source != "given":
         rows, k = unit_rows(z) if source == "cosine" else z, min(d, *z.shape)
-        axes, _ = axes_of_rows(rows, None, k, False, choose_route(*rows.shape, k))
+        axes, _ = axes_of_rows(rows, None, k, False, choose_route(rows, k))
         z = jnp.pad(matmul(rows - axes.mean[None], axes.pairs.vectors), ((0, 0), (0, d - k)))
     z = _standard(_standard(z) + _JITTER * jax.random.normal(key, z.shape, z.dtype))
     return at_rest(START_DEVIATION * z), faults

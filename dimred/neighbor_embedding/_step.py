@@ -56,7 +56,7 @@ def step(
         as_option("exaggeration", exaggeration, z.dtype),
         as_option("momentum", momentum, z.dtype),
         None if learning_rate is None else as_option("learning_rate", learning_rate, z.dtype),
-        uses_grid(method, *z.shape),
+        uses_grid(method, z),
     )
 
 

@@ -61,7 +61,9 @@ def search_approximately(
 
     short = recall(jnp.where(doubtful[:, None], 0, found[0])) < _LEAST_RECALL
     short &= jnp.isfinite(x.sum() + queries.sum())  # invalid rows are about to be refused
-    found = redo_rows(lambda rows: search_euclidean(x, *rows, k), (queries, own), _SAMPLE, doubtful | short, found)
+    found = redo_rows(
+        lambda rows: search_euclidean(x, rows[0], rows[1], k), (queries, own), _SAMPLE, doubtful | short, found
+    )
     return found, recall(found[0])
 
 
@@ -97,7 +99,12 @@ def _search_block(
     def unfinished(state: tuple[Array, ...]) -> Array:
         return (state[0] == 0) | ((state[0] < n_groups) & (state[1].max() >= threshold))
 
-    start = jnp.int32(0), votes, jnp.zeros(len(ids), jnp.int32), jnp.full((slots, len(queries)), _NOTHING, jnp.int32)
+    start: tuple[Array, ...] = (
+        jnp.int32(0),
+        votes,
+        jnp.zeros(len(ids), jnp.int32),
+        jnp.full((slots, len(queries)), _NOTHING, jnp.int32),
+    )
     _, _, searched, best = lax.while_loop(unfinished, search_round, start)
 
     slot = _tag(smallest_keys(_tagged(best, jnp.arange(slots, dtype=jnp.int32)[:, None], slots), k + 1), slots)

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int
 from dimred._core import (
     Faults,
     Status,
+    add_up,
     as_data,
     as_new_rows,
     block_size,
@@ -96,8 +97,8 @@ def careful_sq_distances(
 
 def direct_sq_distances(x: Float[Array, "n p"], y: Float[Array, "m p"]) -> Float[Array, "n m"]:
     """Squared distances from the differences themselves: nothing cancels, but no matrix product helps."""
-    if x.shape[1] <= NARROW:  # a sum over a short axis does not vectorise; a sum of whole matrices does
-        return sum(((x[:, [c]] - y[:, c][None]) ** 2 for c in range(x.shape[1])), jnp.zeros((), x.dtype))
+    if x.shape[1] <= NARROW:
+        return add_up((ours[:, None] - theirs[None]) ** 2 for ours, theirs in zip(x.T, y.T, strict=True))
 
     def block(others: Array) -> Array:
         return ((others[:, None] - x[None]) ** 2).sum(2)

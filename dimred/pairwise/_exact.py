@@ -49,7 +49,7 @@ def own_rows(x: Array, queries: Array | None) -> Int[Array, " m"]:
 
 
 def search_by(measure: Callable[[Array], Array], queries: Array, own: Array, k: int, cost: int) -> Found:
-    """The k nearest by any `measure`, which maps queries to their distances from all rows and takes `cost` numbers each."""
+    """The k nearest by any `measure`, which maps queries to all their distances and holds `cost` numbers each."""
     return map_blocks(lambda rows: nearest_in(measure(rows[0]), rows[1], k), (queries, own), block_size(cost, 2**21))
 
 

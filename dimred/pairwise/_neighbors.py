@@ -43,8 +43,8 @@ class Neighbors(Result):
             squared: Whether the distances are squared, as those of Faiss and hnswlib are.
             queries: Whether the lists belong to other rows than the ones that they name, so that none is a self-match.
 
-        >>> found = Neighbors.from_lists([[0, 1, 2], [1, 0, -1], [2, 0, 1]], [[0, 4, 9], [0, 4, 0], [0, 9, 25]], squared=True)
-        >>> found.distances.tolist()
+        >>> indices, squares = [[0, 1, 2], [1, 0, -1], [2, 0, 1]], [[0, 4, 9], [0, 4, 0], [0, 9, 25]]
+        >>> Neighbors.from_lists(indices, squares, squared=True).distances.tolist()
         [[2.0, 3.0], [2.0, inf], [3.0, 5.0]]
         """
         distances = as_rows("distances", distances)

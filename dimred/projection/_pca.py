@@ -122,7 +122,7 @@ def pca(
         return _pca_of_moments(x, k, bool(scale), bool(whiten))
     rows = as_data("x", x)
     k = _n_components(n_components, min(rows.shape), f"the smaller side of `x`, whose shape is {rows.shape}")
-    method = choose_route(*rows.shape, k) if method == "auto" else method
+    method = choose_route(rows, k) if method == "auto" else method
     if method != "iterative":
         side = rows.shape[method == "covariance"]
         require_memory(side, side, rows, 'Ask for fewer components, with `method="iterative"`.', copies=4)

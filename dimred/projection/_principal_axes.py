@@ -24,8 +24,9 @@ class Axes(Record):
     total_variance: Array
 
 
-def choose_route(n_rows: int, n_columns: int, k: int) -> str:
-    """The quickest route for this shape."""
+def choose_route(x: Float[Array, "n p"], k: int) -> str:
+    """The quickest route for the shape of `x`."""
+    n_rows, n_columns = x.shape
     if min(n_rows, n_columns) > 2000 + 60 * k:
         return "iterative"
     return "covariance" if n_columns <= max(n_rows, 256) else "gram"

@@ -1,0 +1,1 @@
+"""Times dimred beside its peers. Run `make bench`, or `python -m benchmarks --help`."""

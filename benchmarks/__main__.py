@@ -1,0 +1,56 @@
+"""The command line: run the cases, and write their table in Markdown."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.cases import CASES
+from benchmarks.race import Entry, race
+
+_COLUMNS = ["job", "library", "warm", "dimred's lead", "first call", "from NumPy", "peak memory", "quality"]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the benchmarks that the arguments select."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time dimred beside its peers.")
+    parser.add_argument("cases", nargs="*", help=f"names, or their beginnings; all by default: {', '.join(CASES)}")
+    parser.add_argument("--peer-python", default=sys.executable, help="the interpreter that has the peers")
+    parser.add_argument("--repeats", type=int, default=3, help="warm calls of each library")
+    parser.add_argument("--output", type=Path, default=Path("build/benchmarks.md"), help="where the table goes")
+    options = parser.parse_args(arguments)
+    if unknown := [start for start in options.cases if not any(name.startswith(start) for name in CASES)]:
+        parser.error(f"no case begins with {', '.join(unknown)}")
+
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the scorer and the contestants share any GPU
+    options.output.parent.mkdir(parents=True, exist_ok=True)
+    with options.output.open("w", encoding="utf-8") as table:
+
+        def write(cells: list[str]) -> None:
+            for stream in (table, sys.stdout):
+                print(f"| {' | '.join(cells)} |", file=stream, flush=True)
+
+        write(_COLUMNS)
+        write(["---"] * len(_COLUMNS))
+        for case in CASES.values():
+            if case.name.startswith(tuple(options.cases or [""])):
+                ours, *peers = race(case, os.path.abspath(options.peer_python), options.repeats)
+                write([case.title, *_cells(ours, "", _seconds(np.median(ours.from_numpy)))])
+                for peer in peers:
+                    write(["", *_cells(peer, f"{peer.seconds / ours.seconds:.1f}×", "")])
+
+
+def _cells(entry: Entry, lead: str, from_numpy: str) -> list[str]:
+    quality = ", ".join(f"{name} {value:.4g}" for name, value in entry.scores.items())
+    memory = f"{entry.peak / 1e9:.2f} GB"
+    return [entry.name, _seconds(entry.seconds), lead, _seconds(entry.first), from_numpy, memory, quality]
+
+
+def _seconds(value: float) -> str:
+    return f"{value:.3g} s"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+"""Every case, by name. A new feature adds a module with a list `CASES`; it imports libraries only inside functions."""
+
+from benchmarks.cases import neighbor_embedding, neighbors, pca
+
+CASES = {case.name: case for module in (neighbor_embedding, neighbors, pca) for case in module.CASES}

@@ -1,0 +1,41 @@
+"""The inputs of the benchmarks, as float32 rows."""
+
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+
+from examples.fashion_data import DEBIAN_FOLDER, read_fashion
+
+
+@functools.cache
+def fashion() -> tuple[np.ndarray, np.ndarray]:
+    """All 70,000 Fashion-MNIST images and their labels, from the folder `$FASHION_MNIST`."""
+    return read_fashion(Path(os.environ.get("FASHION_MNIST", DEBIAN_FOLDER)))
+
+
+@functools.cache
+def fashion_50() -> np.ndarray:
+    """Their first 50 principal components, by a plain float64 computation."""
+    centered = fashion()[0] - fashion()[0].mean(0, dtype=np.float64)
+    return (centered @ np.linalg.eigh(centered.T @ centered)[1][:, :-51:-1]).astype(np.float32)
+
+
+def digits() -> np.ndarray:
+    """The 1,797 digits that scikit-learn ships."""
+    from sklearn.datasets import load_digits
+
+    return load_digits().data.astype(np.float32)
+
+
+def mixture(n_rows: int, width: int, n_clusters: int = 23, rank: int = 12) -> tuple[np.ndarray, np.ndarray]:
+    """Noisy clusters of unequal size, each near a subspace of its own, and their labels. Nothing was tuned on these."""
+    random = np.random.default_rng(n_rows)
+    labels = random.choice(n_clusters, n_rows, p=random.dirichlet(np.full(n_clusters, 3.0)))
+    rows = 0.3 * random.standard_normal((n_rows, width), np.float32)
+    for cluster in range(n_clusters):
+        members = labels == cluster
+        basis = random.standard_normal((rank, width)) / np.sqrt(np.arange(1, rank + 1))[:, None]
+        rows[members] += 2 * random.standard_normal(width) + random.standard_normal((members.sum(), rank)) @ basis
+    return rows, labels

@@ -1,0 +1,162 @@
+"""One case for each public function: a call on the rows `x`, and what the mathematics says about its output."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import dimred
+from dimred import graph, linalg, losses, neighbor_embedding, pairwise, quality, stats
+from tests.oracles import normal
+
+N = 24
+ROWS = normal(N, 4) * np.float32([3, 2, 1, 0.5])
+LABELS = np.arange(N) % 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """
+    Attributes:
+        name: The public function, and after a slash the variant.
+        call: Maps the rows to one float array.
+        argument: The argument that the rows reach, which an error must name.
+        raw: Whether the rows are passed as they are, so that lists and frames can stand in.
+        power: The output grows as this power of the rows' scale, and ignores a shift; `None` if it does neither.
+        order: The axes of the output that follow the order of the rows; `None` if the call depends on that order.
+        derivative: "smooth", "zero" or "refused".
+        weighted: Maps rows, labels and weights to an output in which weights are frequencies.
+        chaotic: Whether rounding decides the output, so that it can be compared only roughly.
+    """
+
+    name: str
+    call: Callable
+    argument: str = "x"
+    raw: bool = True
+    power: int | None = None
+    order: tuple[int, ...] | None = None
+    derivative: str = "smooth"
+    weighted: Callable | None = None
+    chaotic: bool = False
+
+
+def flat(*arrays):
+    return jnp.concatenate([jnp.ravel(array) for array in arrays])
+
+
+def product(a, b):
+    return jnp.matmul(a, b, precision="highest")
+
+
+def gram(x):
+    return product(x.T, x)
+
+
+def pairs(found):
+    return flat(found.values, found.vectors)
+
+
+def affinities(x):
+    return graph.perplexity_graph(x, 5.0)
+
+
+def fixed_graph():
+    return graph.from_matrix(np.abs(ROWS @ ROWS.T))
+
+
+def ring(x):
+    return (np.arange(len(x))[:, None] + np.arange(1, x.shape[1] + 1)) % len(x)
+
+
+def moments(x, y=LABELS, weights=None):
+    found = stats.moments(x, y, n_classes=3, weights=weights, per_class=True)
+    return flat(found.covariances, found.between)
+
+
+def pca_case(method):
+    def weighted(x, y, weights):
+        fit = dimred.pca(x, 2, weights=weights, method=method, scale=True, whiten=True)
+        return flat(fit.transform(ROWS), fit.eigenvalues)
+
+    return Case(
+        f"pca/{method}", lambda x: dimred.pca(x, 2, method=method).transform(x), power=1, order=(0,), weighted=weighted
+    )
+
+
+def fit_case(name):
+    def call(x):
+        return getattr(dimred, name)(x, perplexity=5.0).kl
+
+    return Case(name, call, "data", power=0, order=(), derivative="refused", chaotic=True)
+
+
+def loss_case(name, method="exact"):
+    def call(x):
+        return getattr(losses, name)(x[:, :2] / 3 + 0 * x[:, 2:], fixed_graph(), method=method)
+
+    return Case(f"losses.{name}/{method}", call, "z", raw=False)
+
+
+def score_case(name):
+    return Case(f"quality.{name}", lambda x: getattr(quality, name)(x, ROWS[:, :2], 3), power=0, derivative="zero")
+
+
+def one_step(x):
+    state = neighbor_embedding.start(ROWS).replace(embedding=x[:, :2] + 0 * x[:, 2:])
+    return neighbor_embedding.step(state, fixed_graph()).embedding
+
+
+CASES = [
+    *map(pca_case, ["covariance", "gram", "iterative"]),
+    *map(fit_case, ["sne", "symmetric_sne", "tsne"]),
+    *map(loss_case, ["sne", "symmetric_sne", "tsne"]),
+    *map(score_case, ["trustworthiness", "continuity", "neighbor_recall"]),
+    Case("losses.map_probabilities", losses.map_probabilities, "z", order=(0, 1)),
+    Case("linalg.eigh", lambda x: pairs(linalg.eigh(gram(x), k=2)), "a", raw=False, order=()),
+    Case("linalg.eigh/generalized", lambda x: pairs(linalg.eigh(gram(x[:12]), gram(x[12:]), k=2)), "a", raw=False),
+    Case(
+        "linalg.eigh_operator",
+        lambda x: pairs(linalg.eigh_operator(lambda v: product(x, product(x.T, v)), len(x), 2, dtype=x.dtype)),
+        "operator",
+        raw=False,
+    ),
+    Case("pairwise.sq_distances", pairwise.sq_distances, power=2, order=(0, 1)),
+    Case("pairwise.distances", pairwise.distances, power=1, order=(0, 1)),
+    Case(
+        "pairwise.distances/wide", lambda x: pairwise.distances(jnp.tile(x, (1, 3))), raw=False, power=1, order=(0, 1)
+    ),
+    Case("pairwise.knn", lambda x: pairwise.knn(x, 3).distances, power=1, order=(0,)),
+    Case("pairwise.knn/cosine", lambda x: pairwise.knn(x, 3, metric="cosine").distances, order=(0,)),
+    Case(
+        "pairwise.knn/function",
+        lambda x: pairwise.knn(x, 3, metric=lambda u, v: jnp.abs(u - v).sum()).distances,
+        power=1,
+        order=(0,),
+    ),
+    Case(
+        "pairwise.Neighbors", lambda x: pairwise.Neighbors.from_lists(ring(x), x**2).distances, "distances", raw=False
+    ),
+    Case("stats.moments", moments, power=2, weighted=moments),
+    Case("stats.kl", lambda x: stats.kl(x**2, ROWS**2), "p", raw=False),
+    Case("graph.from_matrix", lambda x: graph.from_matrix(gram(x.T) ** 2) @ ROWS, "w", raw=False),
+    Case("graph.perplexity_graph", lambda x: affinities(x).to_dense(), "data", power=0, order=(0, 1)),
+    Case("graph.perplexity_bandwidths", lambda x: graph.perplexity_bandwidths(x, 5.0), "data", power=1, order=(0,)),
+    Case("quality.knn_accuracy", lambda x: quality.knn_accuracy(x, LABELS, 3), "z", power=0, derivative="zero"),
+    Case("neighbor_embedding.start", lambda x: neighbor_embedding.start(x).embedding, "data", power=0),
+    Case("neighbor_embedding.step", one_step, "state", raw=False),
+]
+
+
+def cases(condition=lambda case: True):
+    return pytest.mark.parametrize("case", [case for case in CASES if condition(case)], ids=lambda case: case.name)
+
+
+def assert_close(case, actual, expected, tolerance=2e-4):
+    """Equal to `tolerance` of the largest entry."""
+    expected = np.asarray(expected)
+    assert np.isfinite(expected).all()
+    np.testing.assert_allclose(
+        actual, expected, rtol=0, atol=(0.35 if case.chaotic else tolerance) * np.abs(expected).max()
+    )

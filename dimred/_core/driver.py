@@ -50,7 +50,7 @@ def iterate(solver: Solver, state: Any, limit: ArrayLike, description: str = "")
     """
     solver, state = lax.stop_gradient((solver, state))
     running, stage = _poll(solver, state, limit)
-    if not is_concrete(running):
+    if not is_concrete((running, solver, state)):
         stages = [functools.partial(solver.step, stage=stage) for stage in range(solver.n_stages)]
         return lax.while_loop(
             lambda state: _poll(solver, state, limit)[0],

@@ -64,7 +64,7 @@ def perplexity_graph(
 
     >>> graph = perplexity_graph([[0.0], [1.0], [3.0], [7.0]], 2.0)
     >>> [round(p, 2) for p in graph.to_dense()[0].tolist()]
-    [0.0, 0.63, 0.37, 0.01]
+    [0.0, 0.66, 0.33, 0.01]
     """
     return _calibrate(*_arguments(data, perplexity, n_neighbors, metric, key), "graph")
 

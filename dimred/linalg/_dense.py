@@ -44,7 +44,7 @@ def _eigh(a: Array, b: Array | None, k: int, largest: bool) -> tuple[Eigenpairs,
     faults = [*non_finite(a=a, b=b), asymmetry("a", a, a.T)]
     a = (a + a.T) / 2
     if b is None:
-        return eigenpairs(a, None, decompose(a, k, largest), k, complete=True), faults
+        return eigenpairs(a, None, decompose(a, k, largest), k), faults
 
     faults.append(asymmetry("b", b, b.T))
     b = (b + b.T) / 2
@@ -52,7 +52,7 @@ def _eigh(a: Array, b: Array | None, k: int, largest: bool) -> tuple[Eigenpairs,
     message = "`b` is singular or indefinite. Add a ridge to it, or remove its null space."
     faults.append(fault(Status.NOT_POSITIVE_DEFINITE, ~definite, message))
     spectrum = decompose(matmul(matmul(whitener, a), whitener.T), k, largest)
-    return eigenpairs(a, b, spectrum.replace(vectors=matmul(whitener.T, spectrum.vectors)), k, complete=True), faults
+    return eigenpairs(a, b, spectrum.replace(vectors=matmul(whitener.T, spectrum.vectors)), k), faults
 
 
 def asymmetry(name: str, entries: Array, transposed: Array, tolerance: float = _ASYMMETRY) -> Fault:

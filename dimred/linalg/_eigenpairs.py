@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from dimred._core import Record, Result, Status, conjugate_gradients, matmul, safe_divide
+from dimred._core import Record, Result, Status, conjugate_gradients, matmul, safe_divide, static
 
 Linear = Callable[[Array], Array]
 
@@ -46,11 +46,15 @@ class Eigenpairs(Result):
 
 
 class Spectrum(Record):
-    """What a solver found, with no derivative: the pairs that will be kept, then any others that it knows."""
+    """What a solver found, with no derivative: the pairs that will be kept, then any others that it knows.
+
+    `rest` says what the eigenvalues that are not listed are: `"none"`, all `"zero"`, or only known to be `"smaller"`.
+    """
 
     values: Array
     vectors: Array
     resolution: Array
+    rest: str = static(default="none")
 
     def ties(self, k: int) -> Bool[Array, "m k"]:
         """Which eigenvalues tie with each of the first k."""
@@ -65,20 +69,16 @@ def apply(operator: Any, vectors: Array) -> Array:
     return operator(vectors) if callable(operator) else matmul(operator, vectors)
 
 
-def eigenpairs(a: Any, b: Any, spectrum: Spectrum, k: int, *, complete: bool) -> Eigenpairs:
-    """Keep the first k pairs of `spectrum`, and make them differentiable in the operators `a` and `b`.
-
-    `complete` says that every eigenvalue missing from `spectrum` is 0. Otherwise the kept ones must be the largest,
-    and the derivative is found by conjugate gradients.
-    """
+def eigenpairs(a: Any, b: Any, spectrum: Spectrum, k: int) -> Eigenpairs:
+    """Keep the first k pairs of `spectrum`, and make them differentiable in the operators `a` and `b`."""
     spectrum = lax.stop_gradient(spectrum)
-    values, vectors, block = _attach(k, complete, a, b, spectrum)
+    values, vectors, block = _attach(k, a, b, spectrum)
     status = spectrum.ties(k)[k:].any().astype(jnp.int32) * int(Status.TIED_CUT)
     return Eigenpairs(values, vectors, spectrum.resolution[:k], block, status=status)
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def _attach(k: int, complete: bool, a: Any, b: Any, spectrum: Spectrum) -> tuple[Array, Array, Array]:
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _attach(k: int, a: Any, b: Any, spectrum: Spectrum) -> tuple[Array, Array, Array]:
     values, vectors = spectrum.values[:k], spectrum.vectors[:, :k]
     sizes = jnp.abs(vectors)
     leading = jnp.argmax(sizes >= (1 - _SIGN_TIE) * sizes.max(0, keepdims=True), axis=0, keepdims=True)
@@ -86,10 +86,10 @@ def _attach(k: int, complete: bool, a: Any, b: Any, spectrum: Spectrum) -> tuple
 
 
 @_attach.defjvp
-def _tangent(k: int, complete: bool, primals: Any, tangents: Any) -> tuple[Any, Any]:
+def _tangent(k: int, primals: Any, tangents: Any) -> tuple[Any, Any]:
     """Differentiate (A − λB)v = 0 and vᵀBv = 1, inside the kept subspace and then outside it."""
     a, b, spectrum = primals
-    values, vectors, block = _attach(k, complete, a, b, spectrum)
+    values, vectors, block = _attach(k, a, b, spectrum)
     _, (da_v, db_v) = jax.jvp(lambda a, b: (apply(a, vectors), apply(b, vectors)), (a, b), tangents[:2])
     forcing = da_v - db_v * values[None]
     coupling = matmul(vectors.T, forcing)
@@ -98,7 +98,7 @@ def _tangent(k: int, complete: bool, primals: Any, tangents: Any) -> tuple[Any, 
     gaps = jnp.where(tied, 1, values[None] - values[:, None])
     d_vectors = matmul(vectors, jnp.where(tied, -matmul(vectors.T, db_v) / 2, coupling / gaps))
     if k < len(vectors):
-        solve = functools.partial(_solve_by_expansion if complete else _solve_by_iteration, spectrum)
+        solve = functools.partial(_solve_by_iteration if spectrum.rest == "smaller" else _solve_by_expansion, spectrum)
         d_vectors += _outside(a, b, values, vectors, forcing, solve, _scale(spectrum))
     return (values, vectors, block), (jnp.diag(coupling), d_vectors, jnp.where(tied, (coupling + coupling.T) / 2, 0))
 
@@ -124,12 +124,13 @@ def _outside(a: Any, b: Any, values: Array, vectors: Array, forcing: Array, solv
 
 
 def _solve_by_expansion(spectrum: Spectrum, operator: Linear, rhs: Array) -> Array:
-    k, (n, m) = rhs.shape[1], spectrum.vectors.shape
+    k = rhs.shape[1]
     values = spectrum.values[None, :k]
     inverse = safe_divide(1, jnp.where(spectrum.ties(k), 0, values - spectrum.values[:, None]))
     inverse = inverse.at[:k].set(1 / _scale(spectrum))
-    # What the listed vectors do not span has eigenvalue 0.
-    null = safe_divide(1, jnp.where(jnp.abs(values) > spectrum.resolution[None, :k], values, 0)) * (m < n)
+    null = safe_divide(
+        1, jnp.where((jnp.abs(values) > spectrum.resolution[None, :k]) & (spectrum.rest == "zero"), values, 0)
+    )
     return matmul(spectrum.vectors, (inverse - null) * matmul(spectrum.vectors.T, rhs)) + null * rhs
 
 

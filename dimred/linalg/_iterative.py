@@ -121,7 +121,7 @@ def conclude(
     """Differentiable eigenpairs from the end of a search."""
     vectors = state.basis[:, : len(state.values)]
     resolution = jnp.full_like(state.values, ROUNDING * eps(vectors) * state.norm)
-    pairs = eigenpairs(operator, None, Spectrum(state.values, vectors, resolution), k, complete=False)
+    pairs = eigenpairs(operator, None, Spectrum(state.values, vectors, resolution, "smaller"), k)
     message = "The eigenvectors did not converge in {} steps: the residual is {:.2g}."
     missed = state.residual > _tolerance(tolerance, vectors.dtype)
     result = IterativeEigenpairs(**vars(pairs), n_steps=state.n_steps, residual=state.residual)

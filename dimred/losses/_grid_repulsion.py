@@ -35,7 +35,7 @@ def extent(z: Float[Array, "n d"]) -> Float[Array, ""]:
 
 def grid_over(length: Array, size: int, n_axes: int, cost: Cost) -> Grid:
     """A grid that spans `length`. It is no finer than is of use, for then rounding would outweigh the slopes."""
-    spacing = jnp.maximum(length / (size - BORDER), lax.stop_gradient(cost.width()) / 16)
+    spacing = jnp.maximum(length / (size - BORDER), lax.stop_gradient(cost.width()) / 6)
     cells = jnp.arange(2 * size, dtype=length.dtype)
     squares = _outer(operator.add, [(jnp.minimum(cells, 2 * size - cells) * spacing) ** 2] * n_axes)
     # Spreading and reading each blur with the spline, so the kernel is sharpened twice by its transform.

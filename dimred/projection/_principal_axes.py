@@ -37,7 +37,7 @@ def axes_of_moments(moments: Moments, k: int, scale: bool) -> Axes:
     covariance = moments.covariance
     units = _units(jnp.diag(covariance), moments.mean, scale)
     covariance = covariance / units[:, None] / units[None]
-    pairs = eigenpairs(covariance, None, decompose(covariance, k), k, complete=True)
+    pairs = eigenpairs(covariance, None, decompose(covariance, k), k)
     return Axes(pairs, moments.mean, units, jnp.trace(covariance))
 
 
@@ -59,7 +59,7 @@ def axes_of_rows(
     covariance = jax.tree_util.Partial(_covariance_times, rows, shares)
     faults = [*weight_faults(weights), overflow("x", variances)]
     if method == "gram":
-        pairs = eigenpairs(covariance, None, _from_gram(rows, shares, k), k, complete=True)
+        pairs = eigenpairs(covariance, None, _from_gram(rows, shares, k), k)
     else:
         pairs, unconverged = conclude(covariance, search(covariance, x.shape[1], k, x.dtype, key=key), k)
         faults += unconverged
@@ -87,4 +87,4 @@ def _from_gram(rows: Array, shares: Array, k: int) -> Spectrum:
     duals = small.vectors[:, :m] * safe_divide(1, safe_sqrt(jnp.where(values > resolution, values, 0)))[None]
     # QR mends the orthogonality that small eigenvalues lose, and completes the basis where they are 0.
     kept = jnp.linalg.qr(matmul(duals[:, :k].T, factor).T)[0]
-    return Spectrum(values, jnp.hstack([kept, matmul(duals[:, k:].T, factor).T]), resolution)
+    return Spectrum(values, jnp.hstack([kept, matmul(duals[:, k:].T, factor).T]), resolution, "zero")

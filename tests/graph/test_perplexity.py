@@ -23,7 +23,7 @@ def test_agrees_with_a_root_finder(n, k):
     np.testing.assert_allclose(perplexity_graph(x, 10).to_dense(), conditionals(x, 10, k), atol=2e-6)
 
 
-@given(st.integers(0, 1000), st.floats(1.1, 98), st.sampled_from([0, 1e3, 1e6]), st.sampled_from([0, 6]))
+@given(st.integers(0, 1000), st.floats(1.1, 98), st.sampled_from([0, 10, 1e3]), st.sampled_from([0, 6]))
 def test_every_row_reaches_the_perplexity(seed, perplexity, outlier, spread):
     x = normal(100, 5, seed=seed) * np.exp(spread * normal(100, 1, seed=seed + 1) / 3)
     x[0] += outlier

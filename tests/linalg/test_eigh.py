@@ -112,7 +112,7 @@ def test_the_operator_solver_finds_repeated_eigenvalues_of_an_indefinite_matrix(
     np.testing.assert_allclose(v @ v.T, vectors[:, wanted] @ vectors[:, wanted].T, atol=1e-4)
     assert found.ok
     assert np.linalg.norm(a @ v - v * np.asarray(found.values), axis=0).max() / 9 == pytest.approx(
-        found.residual, abs=2e-6
+        float(found.residual), abs=2e-6
     )
 
 

@@ -69,7 +69,7 @@ HARD = {
 
 def true_recall(found, x, queries=None):
     radius = NearestNeighbors().fit(x.astype(np.float64)).kneighbors(queries, found.indices.shape[1])[0][:, -1:]
-    return (found.distances <= radius * (1 + 1e-5)).mean()
+    return float((found.distances <= radius * (1 + 1e-5)).mean())
 
 
 @pytest.mark.parametrize("kind", HARD)
@@ -128,7 +128,7 @@ def test_a_metric_has_gradients_in_its_parameters():
     def total(scale):
         return knn(x, 2, metric=jax.tree_util.Partial(lambda s, u, v: s * manhattan(u, v), scale)).distances.sum()
 
-    assert jax.grad(total)(2.0) == pytest.approx(total(1.0))
+    assert jax.grad(total)(2.0) == pytest.approx(float(total(1.0)))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ IRIS = datasets.load_iris(as_frame=True).data
 
 def test_iris():
     fit = pca(IRIS)
-    np.testing.assert_allclose(fit.eigenvalues, [4.200053, 0.241053, 0.077688, 0.023676], atol=2e-6)
+    np.testing.assert_allclose(fit.eigenvalues, [4.200053, 0.241053, 0.077688, 0.023676], rtol=1e-6, atol=1e-6)
     assert [fit.n_components_for(share) for share in (0.5, 0.95, 1)] == [1, 2, 4]
     with pytest.raises(ValueError, match=r"these components hold 0\.9246"):
         fit.truncate(1).n_components_for(0.95)
@@ -39,7 +39,7 @@ def test_the_error_of_a_reconstruction_is_the_dropped_variance(seed, whiten):
     full = pca(x, whiten=whiten)
     fit = full.truncate(2)
     error = ((fit.inverse_transform(fit.transform(x)) - x) ** 2).sum(1).mean()
-    assert error == pytest.approx(full.eigenvalues[2:].sum(), rel=1e-4)
+    assert error == pytest.approx(float(full.eigenvalues[2:].sum()), rel=1e-4)
 
 
 def test_scaling_is_pca_of_the_correlations():

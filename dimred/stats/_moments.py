@@ -160,7 +160,7 @@ def measure(
     faults = weight_faults(weights) + ([] if codes is None else [label_fault("y", codes, n_classes)])
     counts, centers = class_means(x, codes, weights, n_classes)
     sums, products = centered_products(x, codes, weights, centers, per_class)
-    # The centres are off by their rounding; the sums about them measure that, and mend both moments.
+    # The centres are only near the means; the sums about them say how near, and mend both moments.
     errors = safe_divide(sums, counts[:, None])
     origin = centers[jnp.argmax(counts)]
     offsets = jnp.where(counts[:, None] > 0, centers - origin[None], 0) + errors

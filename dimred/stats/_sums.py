@@ -1,6 +1,5 @@
 """The two passes over the rows that moments take: one for the means, one for the products about them."""
 
-import itertools
 from typing import Any
 
 import jax
@@ -11,15 +10,21 @@ from jaxtyping import Array, Float
 
 from dimred._core import block_size, matmul, safe_divide, sum_blocks
 
-_PANEL = 112  # columns
-_MOST_PANELS = 6
+_TILE = 112  # columns
+_MOST_TILES = 7
+_STRIDE = 16
 _FEW_CLASSES = 32
+
+_Triangle = list[list[Array]]
 
 
 def class_means(
     x: Float[Array, "n p"], codes: Array | None, weights: Array | None, n_classes: int
 ) -> tuple[Float[Array, " classes"], Float[Array, "classes p"]]:
-    """Each class's total weight, and its mean as a constant: exact in a constant column, else good to rounding."""
+    """Each class's total weight, and a constant near its mean to take sums about. It is exact in a constant column."""
+    if codes is None and weights is None and len(x) > 64 * _STRIDE:
+        # The mean of every 16th row is at most four deviations off, which costs the products hardly a digit.
+        return jnp.full(1, len(x), x.dtype), class_means(x[::_STRIDE], None, jnp.ones_like(x[::_STRIDE, 0]), 1)[1]
     weights = _or_ones(weights, x)
     # Sums are taken about a row that counts, so that they stay small and a constant column adds up to zero.
     anchor = x[jnp.argmax(weights)][None]
@@ -38,19 +43,21 @@ def centered_products(
     x: Float[Array, "n p"], codes: Array | None, weights: Array | None, centers: Array, per_class: bool
 ) -> tuple[Float[Array, "classes p"], Float[Array, "_ p p"]]:
     """∑ w(x − c) of each class, and ∑ w(x − c)(x − c)ᵀ of each class or of all together; c is the row's centre."""
-    size = max(256, block_size(x.shape[1]))
+    size = max(2048, block_size(x.shape[1], 2**18))
     if per_class and codes is not None:
         return _by_class(x, codes, _or_ones(weights, x), centers, size)
 
-    def block(rows: Any, fresh: Array) -> tuple[Array, list[Array]]:
+    def block(rows: Any, fresh: Array) -> tuple[Array, _Triangle]:
         x, codes, row_weights = rows
         mask = fresh.astype(x.dtype)
-        centered = (x - (centers if codes is None else centers[codes])) * mask[:, None]
-        weighted = centered if row_weights is None else centered * row_weights[:, None]
-        return _class_sums(weighted, codes, mask, len(centers)), _upper_panels(weighted, centered)
+        pairs = zip(_tiles(x), _tiles(centers), strict=True)
+        centered = [(tile - (center if codes is None else center[codes])) * mask[:, None] for tile, center in pairs]
+        weighted = centered if row_weights is None else [tile * row_weights[:, None] for tile in centered]
+        sums = jnp.hstack([_class_sums(tile, codes, mask, len(centers)) for tile in weighted])
+        return sums, _upper_triangle(weighted, centered)
 
-    sums, panels = sum_blocks(block, (x, codes, weights), size)
-    return sums, _symmetric(panels)[None]
+    sums, triangle = sum_blocks(block, (x, codes, weights), size)
+    return sums, _symmetric(triangle)[None]
 
 
 def _by_class(x: Array, codes: Array, weights: Array, centers: Array, size: int) -> tuple[Array, Array]:
@@ -63,13 +70,13 @@ def _by_class(x: Array, codes: Array, weights: Array, centers: Array, size: int)
     block_ends, row_ends = jnp.cumsum(blocks), jnp.cumsum(members)
 
     @jax.checkpoint
-    def visit(index: Array, label: Array) -> tuple[Array, list[Array]]:
+    def visit(index: Array, label: Array) -> tuple[Array, _Triangle]:
         first = row_ends[label] - members[label] + (index - block_ends[label] + blocks[label]) * size
         places = first + jnp.arange(size, dtype=first.dtype)
         rows = order[jnp.minimum(places, n - 1)]
         centered = jnp.where((places < row_ends[label])[:, None], x[rows] - centers[label][None], 0)
         weighted = centered * weights[rows][:, None]
-        return weighted.sum(0), _upper_panels(weighted, centered)
+        return weighted.sum(0), _upper_triangle(_tiles(weighted), _tiles(centered))
 
     def step(totals: Any, index: Array) -> tuple[Any, None]:
         label = jnp.minimum((block_ends <= index).sum(), n_classes - 1)
@@ -78,8 +85,8 @@ def _by_class(x: Array, codes: Array, weights: Array, centers: Array, size: int)
     indices = jnp.arange(n // size + n_classes, dtype=members.dtype)
     shapes = jax.eval_shape(visit, indices[0], indices[0])
     zeros = jax.tree.map(lambda part: jnp.zeros((n_classes, *part.shape), part.dtype), shapes)
-    sums, panels = lax.scan(step, zeros, indices)[0]
-    return sums, jax.vmap(_symmetric)(panels)
+    sums, triangle = lax.scan(step, zeros, indices)[0]
+    return sums, jax.vmap(_symmetric)(triangle)
 
 
 def _or_ones(weights: Array | None, x: Array) -> Array:
@@ -94,14 +101,17 @@ def _class_sums(x: Array, codes: Array | None, weights: Array, n_classes: int) -
     return matmul(jax.nn.one_hot(codes, n_classes, dtype=x.dtype, axis=0) * weights[None], x)
 
 
-def _upper_panels(left: Array, right: Array) -> list[Array]:
-    """The upper block triangle of the symmetric `left.T @ right`, which whole takes nearly twice the arithmetic."""
-    width = left.shape[1]
-    edges = np.linspace(0, width, np.clip(width // _PANEL, 1, _MOST_PANELS) + 1).astype(int)
-    return [matmul(left[:, start:stop].T, right[:, start:]) for start, stop in itertools.pairwise(edges)]
+def _tiles(x: Array) -> list[Array]:
+    count = int(np.clip(round(x.shape[1] / _TILE), 1, _MOST_TILES)) if jax.default_backend() == "cpu" else 1
+    return jnp.split(x, [16 * round(x.shape[1] * i / count / 16) for i in range(1, count)], axis=1)
 
 
-def _symmetric(panels: list[Array]) -> Array:
-    width = panels[0].shape[1]
-    upper = jnp.vstack([jnp.pad(panel, ((0, 0), (width - panel.shape[1], 0))) for panel in panels])
+def _upper_triangle(left: list[Array], right: list[Array]) -> _Triangle:
+    """The upper tiles of the symmetric `left.T @ right`: little over half the arithmetic of the whole."""
+    return [[matmul(tile.T, other) for other in right[row:]] for row, tile in enumerate(left)]
+
+
+def _symmetric(triangle: _Triangle) -> Array:
+    rows = [jnp.hstack(row) for row in triangle]
+    upper = jnp.vstack([jnp.pad(row, ((0, 0), (rows[0].shape[1] - row.shape[1], 0))) for row in rows])
     return jnp.triu(upper) + jnp.triu(upper, 1).T

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, PyTree
 
+_LANES = 16
+
 
 def block_size(row_length: int, entries: int = 2**19) -> int:
     """Rows a block, if each takes `row_length` numbers: `entries` fit a CPU's cache; an accelerator wants few trips."""
@@ -16,14 +18,15 @@ def block_size(row_length: int, entries: int = 2**19) -> int:
 
 
 def scan_blocks(function: Callable[[Any, Array], tuple[Any, Any]], rows: PyTree, size: int) -> tuple[Any, Any]:
-    """Apply `function(block, fresh) -> (per_row, summand)` to blocks of at most `size` rows, then join and sum.
+    """Apply `function(block, fresh) -> (per_row, summand)` to blocks of about `size` rows, then join and sum.
 
     The last block overlaps the one before it, because padding would copy the data. `fresh` is false for the rows that
     it repeats, which the summand must leave out. The backward pass computes each block again rather than storing it.
     """
     n = _length(rows)
+    size = -(-n // -(-n // size))  # as many blocks, but of even size
+    size += -size % _LANES if size > _LANES else 0
     n_blocks = -(-n // size)
-    size = -(-n // n_blocks)
     if n_blocks == 1:
         return function(rows, jnp.ones(n, bool))
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import Record, Solver, add_up, safe_divide, static
+from dimred._core import Record, Solver, add_up, safe_divide, safe_sqrt, static
 from dimred.graph import Graph
 from dimred.losses._attraction import Springs, pull
 from dimred.losses._costs import Cost
@@ -21,7 +21,7 @@ _STEPS_A_ROUND = 5
 _HEAVY = 0.91  # of the weight; with under 0.85 the held pull starts to shake the map
 _ROOM = 1.15  # for the growth of the map during a round
 _SPACING = 0.8  # the coarsest that is used, in kernel widths
-_GRID_SIZES = {1: (1024, 8192, 65536), 2: (64, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096)}
+_GRID_SIZES = {1: (1024, 8192, 65536), 2: (96, 192, 320, 448, 640, 1024, 2048, 4096)}
 
 
 class State(Record):
@@ -32,17 +32,19 @@ class State(Record):
         velocity: The last move.
         gains: A factor on each coordinate's step, which grows while its gradient keeps its sign.
         n_steps: The steps taken.
+        residual: ‖attraction + repulsion‖ / ‖attraction‖ in the last of them; 1 before the first.
     """
 
     embedding: Array
     velocity: Array
     gains: Array
     n_steps: Array
+    residual: Array
 
 
 def at_rest(z: Float[Array, "n d"], n_steps: Any = 0) -> State:
     """The state from which a descent sets out."""
-    return State(z, jnp.zeros_like(z), jnp.ones_like(z), jnp.asarray(n_steps, jnp.int32))
+    return State(z, jnp.zeros_like(z), jnp.ones_like(z), jnp.asarray(n_steps, jnp.int32), jnp.ones((), z.dtype))
 
 
 def degrees(edges: Graph) -> Float[Array, " n"]:
@@ -50,16 +52,20 @@ def degrees(edges: Graph) -> Float[Array, " n"]:
     return (edges.sum_by_source(edges.weights.sum(1)) + edges.sum_by_target(edges.weights)) / 2
 
 
-def update(state: State, gradient: Array, momentum: Array, rate: Array, longest_step: Array | None) -> State:
+def update(
+    state: State, together: Array, away: Array, momentum: Array, rate: Array, longest_step: Array | None
+) -> State:
     """One step of `rate` on a quarter of the gradient, as is the custom, and no more than `longest_step` with gains."""
     z, velocity, gains = state.embedding, state.velocity, state.gains
+    gradient = together + away
+    residual = safe_sqrt(safe_divide((gradient**2).sum(), (together**2).sum()))
     gains = jnp.maximum(jnp.where(gradient * velocity < 0, gains + 0.2, gains * 0.8), 0.01)
     if longest_step is not None:
         gains = jnp.minimum(gains, longest_step[:, None] / rate)
     velocity = momentum * velocity - rate / 4 * gains * gradient
     squares = add_up(column**2 for column in velocity.T)
     velocity *= _LONGEST_MOVE * lax.rsqrt(jnp.maximum(squares, _LONGEST_MOVE**2))[:, None]
-    return State(z + velocity, velocity, gains, state.n_steps + 1)
+    return State(z + velocity, velocity, gains, state.n_steps + 1, residual)
 
 
 def stable_step(cost: Cost, degrees: Array, exaggeration: Array) -> Array | None:
@@ -108,7 +114,7 @@ class Descent(Solver):
             away = push(z, self.cost, self.rows) if grid is None else repulsion(z, grid, self.cost, self.rows)[1]
             together = pull(z, self.springs, self.cost, jnp.int32(0), self.heavy_passes) + light
             limit = stable_step(self.cost, self.degrees, exaggeration)
-            return update(state, exaggeration * together + away, momentum, rate, limit)
+            return update(state, exaggeration * together, away, momentum, rate, limit)
 
         return _kept_open(lax.fori_loop(jnp.int32(0), count, one, state))
 

@@ -18,14 +18,13 @@ from dimred._core import (
     fault,
     inherited,
     iterate,
-    safe_divide,
     static,
 )
 from dimred.graph import Graph
-from dimred.losses._attraction import affinities, attraction, pull, springs
+from dimred.losses._attraction import Affinities, affinities, springs
 from dimred.losses._costs import Cost
-from dimred.losses._repulsion import log_normalizer, uses_grid
-from dimred.losses._sne import graph_faults
+from dimred.losses._repulsion import uses_grid
+from dimred.losses._sne import divergence, graph_faults
 from dimred.neighbor_embedding._descent import Descent, State, at_rest, degrees, grid_sizes, heavy_passes
 from dimred.neighbor_embedding._schedule import Schedule
 
@@ -42,7 +41,7 @@ class Embedding(Result):
         embedding: The n×d map.
         kl: Its cost, without exaggeration: the loss of the same name, of `embedding` and `graph`.
         n_steps: The steps taken.
-        residual: ‖attraction + repulsion‖ / ‖attraction‖ at the end, which is 0 at a stationary point.
+        residual: ‖attraction + repulsion‖ / ‖attraction‖ in the last step, which is 0 at a stationary point.
         graph: The affinities.
     """
 
@@ -104,13 +103,9 @@ def _prepare(graph: Graph, cost: Cost, schedule: Schedule, sizes: tuple[int, ...
 @checked("grid")
 def _finish(state: State, plan: _Plan, grid: bool) -> tuple[_End, Faults]:
     z, descent = state.embedding, plan.descent
-    cost, edges = descent.cost, descent.springs.graph
-    log_total, away = jax.value_and_grad(log_normalizer)(z, cost, descent.rows, None, grid)
-    kl = plan.neg_entropy + attraction(z, edges, cost) + log_total
-    together = descent.schedule.exaggeration * pull(z, descent.springs, cost)
-    residual = safe_divide(jnp.linalg.norm(together + away), jnp.linalg.norm(together))
+    kl = divergence(z, Affinities(descent.springs.graph, descent.rows, plan.neg_entropy), descent.cost, None, grid)
     diverged = ~jnp.isfinite(kl) & plan.ok
-    return _End(z, kl, residual), [
+    return _End(z, kl, state.residual), [
         *inherited("data", plan),
         fault(Status.NON_FINITE, diverged, "The map is not finite."),
     ]

@@ -72,6 +72,7 @@ def _step(
         *positive(exaggeration=exaggeration, learning_rate=rate),
         fault(Status.INVALID_OPTION, ~((momentum >= 0) & (momentum < 1)), "`momentum` must lie in [0, 1)."),
     ]
-    gradient = exaggeration * pull(z, springs(p.edges), cost) + jax.grad(log_normalizer)(z, cost, p.rows, None, grid)
+    together = exaggeration * pull(z, springs(p.edges), cost)
+    away = jax.grad(log_normalizer)(z, cost, p.rows, None, grid)
     rate = len(z) / exaggeration if rate is None else rate
-    return update(state, gradient, momentum, rate, stable_step(cost, degrees(p.edges), exaggeration)), faults
+    return update(state, together, away, momentum, rate, stable_step(cost, degrees(p.edges), exaggeration)), faults

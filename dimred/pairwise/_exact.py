@@ -37,7 +37,7 @@ def search_euclidean(x: Float[Array, "n p"], queries: Float[Array, "m p"], own: 
         nearest_unseen = scores[:, -1] + norms - product_error(norms, squares[:, -1], width)
         return (squares, indices), (count < n) & (squares[:, -1] * (1 - _TIE * eps(x)) > jnp.maximum(nearest_unseen, 0))
 
-    found, doubtful = map_blocks(block, (queries, own), max(32, block_size(n, min(2**23, 256 * n))))
+    found, doubtful = map_blocks(block, (queries, own), max(64, block_size(n, min(2**22, 256 * n))))
     return redo_rows(
         lambda rows: nearest_in(direct_sq_distances(rows[0], x), rows[1], k), (queries, own), 16, doubtful, found
     )

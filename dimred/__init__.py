@@ -1,10 +1,18 @@
 """Dimension reduction as pure JAX functions."""
 
-from dimred import graph, linalg, losses, neighbor_embedding, pairwise, projection, quality, stats
+from dimred import graph, kernels, linalg, losses, neighbor_embedding, pairwise, projection, quality, stats
 from dimred._core import DimredWarning, Status
 from dimred.graph import Graph
 from dimred.neighbor_embedding._fits import sne, symmetric_sne, tsne
+from dimred.projection._dca import dca
+from dimred.projection._kernel_lda import kernel_lda
+from dimred.projection._kernel_pca import kernel_pca
+from dimred.projection._lda import lda
 from dimred.projection._pca import pca
+from dimred.projection._qda import qda
+from dimred.projection._rca import rca
+from dimred.projection._robust_fisher import robust_fisher
+from dimred.projection._roweis import double_supervised, roweis, supervised_pca
 
 __version__ = "0.1.0"
 
@@ -12,16 +20,27 @@ __all__ = [
     "DimredWarning",
     "Graph",
     "Status",
+    "dca",
+    "double_supervised",
     "graph",
+    "kernel_lda",
+    "kernel_pca",
+    "kernels",
+    "lda",
     "linalg",
     "losses",
     "neighbor_embedding",
     "pairwise",
     "pca",
     "projection",
+    "qda",
     "quality",
+    "rca",
+    "robust_fisher",
+    "roweis",
     "sne",
     "stats",
+    "supervised_pca",
     "symmetric_sne",
     "tsne",
 ]

@@ -1,6 +1,8 @@
-"""The picture of a map that the examples share."""
+"""The drawing that the examples share."""
 
-from collections.abc import Sequence
+import argparse
+import inspect
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +23,21 @@ def draw_map(axes: Axes, embedding: Any, labels: np.ndarray, names: Sequence[str
     axes.set_axis_off()
 
 
+def run(draw: Callable[[Figure], None], arguments: list[str] | None = None) -> None:
+    """The command line of an example that draws one figure."""
+    module = inspect.getmodule(draw)
+    parser = argparse.ArgumentParser(description=module.__doc__)
+    parser.add_argument("--output", type=Path, default=Path(f"{Path(module.__file__).stem}.png"))
+    _save(parser.parse_args(arguments).output, draw, (10, 5))
+
+
 def save_map(path: Path, embedding: Any, labels: np.ndarray, names: Sequence[str], title: str) -> None:
     """Write `draw_map` to a file."""
-    figure = Figure(figsize=(7, 7), layout="constrained")
-    draw_map(figure.subplots(), embedding, labels, names, title)
-    figure.savefig(path, dpi=120)
+    _save(path, lambda figure: draw_map(figure.subplots(), embedding, labels, names, title), (7, 7))
+
+
+def _save(path: Path, draw: Callable[[Figure], None], inches: tuple[float, float]) -> None:
+    figure = Figure(figsize=inches, layout="constrained")
+    draw(figure)
+    figure.savefig(path, dpi=110)
     print(f"Wrote {path}")

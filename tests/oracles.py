@@ -16,6 +16,21 @@ def with_spectrum(values, seed=0):
     return vectors * np.asarray(values) @ vectors.T, vectors
 
 
+def scatters(x, y):
+    """Σ_B, Σ_W, the class means less the mean, and the counts."""
+    x = np.asarray(x, np.float64)
+    groups = [x[y == label] for label in np.unique(y)]
+    counts, deviations = np.array([len(g) for g in groups]), np.array([g.mean(0) for g in groups]) - x.mean(0)
+    within = sum(len(g) * np.cov(g.T, bias=True) for g in groups) / len(x)
+    return deviations.T * counts @ deviations / len(x), within, deviations, counts
+
+
+def assert_rows_equal_up_to_sign(actual, expected, tolerance=1e-4):
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    signs = np.sign((actual * expected).sum(1, keepdims=True))
+    np.testing.assert_allclose(actual * signs, expected, rtol=0, atol=tolerance * np.abs(expected).max())
+
+
 def central_difference(function, x, direction=1.0, step=1e-6):
     return (np.asarray(function(x + step * direction)) - np.asarray(function(x - step * direction))) / (2 * step)
 

@@ -10,7 +10,7 @@ import pytest
 from matplotlib.image import imread
 
 from benchmarks.__main__ import main as benchmark
-from examples import digits_tsne, fashion_tsne
+from examples import bootstrap_band, digits_tsne, drawing, fashion_tsne, pca_beside_lda, roweis_square
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -25,6 +25,12 @@ def assert_is_a_picture(path):
 def test_the_demo(tmp_path):
     digits_tsne.main(["--output", str(tmp_path / "map.png")])
     assert_is_a_picture(tmp_path / "map.png")
+
+
+@pytest.mark.parametrize("example", [bootstrap_band, pca_beside_lda, roweis_square], ids=lambda module: module.__name__)
+def test_examples(example, tmp_path):
+    drawing.run(example.draw, ["--output", str(tmp_path / "figure.png")])
+    assert_is_a_picture(tmp_path / "figure.png")
 
 
 def test_the_fashion_example_on_small_files(tmp_path):

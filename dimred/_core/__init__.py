@@ -2,22 +2,49 @@
 
 from dimred._core.blocks import block_size, map_blocks, redo_rows, require_memory, scan_blocks, sum_blocks
 from dimred._core.driver import Solver, iterate
-from dimred._core.faults import Fault, Faults, checked, fault, inherited, non_finite, overflow, weight_faults
+from dimred._core.faults import (
+    Fault,
+    Faults,
+    checked,
+    fault,
+    inherited,
+    non_finite,
+    overflow,
+    positive,
+    weight_faults,
+    within,
+)
 from dimred._core.implicit import conjugate_gradients, implicit, solve_definite, solve_elementwise, with_derivative_of
 from dimred._core.inputs import (
     Names,
     as_array,
+    as_columns,
     as_count,
     as_data,
+    as_key,
     as_new_rows,
     as_option,
     as_rows,
     as_weights,
     column_names,
+    column_order,
+    is_key,
     one_of,
+    or_ones,
 )
-from dimred._core.labels import Classes, as_known_labels, as_labels, label_fault
-from dimred._core.numerics import UNCHECKED, add_up, batch_max, eps, is_concrete, matmul, safe_divide, safe_sqrt, take
+from dimred._core.labels import Classes, as_known_labels, as_labels, is_text, label_fault
+from dimred._core.numerics import (
+    UNCHECKED,
+    add_up,
+    batch_max,
+    eps,
+    fixed_at_zero,
+    is_concrete,
+    matmul,
+    safe_divide,
+    safe_sqrt,
+    take,
+)
 from dimred._core.results import Record, Result, static
 from dimred._core.status import DimredWarning, Status
 
@@ -34,8 +61,10 @@ __all__ = [
     "Status",
     "add_up",
     "as_array",
+    "as_columns",
     "as_count",
     "as_data",
+    "as_key",
     "as_known_labels",
     "as_labels",
     "as_new_rows",
@@ -46,19 +75,25 @@ __all__ = [
     "block_size",
     "checked",
     "column_names",
+    "column_order",
     "conjugate_gradients",
     "eps",
     "fault",
+    "fixed_at_zero",
     "implicit",
     "inherited",
     "is_concrete",
+    "is_key",
+    "is_text",
     "iterate",
     "label_fault",
     "map_blocks",
     "matmul",
     "non_finite",
     "one_of",
+    "or_ones",
     "overflow",
+    "positive",
     "redo_rows",
     "require_memory",
     "safe_divide",
@@ -71,4 +106,5 @@ __all__ = [
     "take",
     "weight_faults",
     "with_derivative_of",
+    "within",
 ]

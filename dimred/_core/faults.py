@@ -50,15 +50,36 @@ def overflow(name: str, squares: Array) -> Fault:
     return fault(Status.NON_FINITE, ~jnp.isfinite(squares), f"{message} Remove, impute or rescale those values.")
 
 
-def weight_faults(weights: Array | None) -> Faults:
+def weight_faults(weights: Array | None, name: str = "weights") -> Faults:
     """Check that `weights` can be read as frequencies."""
     if weights is None:
         return []
     return [
-        *non_finite(weights=weights),
-        fault(Status.INVALID_WEIGHTS, weights < 0, "`weights` has negative entries; weights are frequencies."),
-        fault(Status.INVALID_WEIGHTS, ~weights.any(), "`weights` are all zero, which leaves no rows."),
+        *non_finite(**{name: weights}),
+        fault(Status.INVALID_WEIGHTS, weights < 0, f"`{name}` has negative entries."),
+        fault(Status.INVALID_WEIGHTS, ~weights.any(), f"The entries of `{name}` are all zero, so nothing counts."),
     ]
+
+
+def positive(**options: Array | None) -> Faults:
+    """Check that each option given is positive and finite."""
+    return _option_faults(options, lambda value: value > 0, "be positive and finite")
+
+
+def within(low: float, high: float, **options: Array | None) -> Faults:
+    """Check that each option given is finite and lies in `[low, high]`."""
+    rule = f"be finite and at least {low}" if high == jnp.inf else f"lie in [{low}, {high}]"
+    return _option_faults(options, lambda value: (value >= low) & (value <= high), rule)
+
+
+def _option_faults(options: dict[str, Array | None], allowed: Callable[[Array], Array], rule: str) -> Faults:
+    faults = []
+    for name, value in options.items():
+        if value is not None:
+            wrong = ~(allowed(value) & jnp.isfinite(value)).ravel()
+            message = f"`{name}` must {rule}, but is {{:g}}."
+            faults.append(fault(Status.INVALID_OPTION, wrong, message, value.ravel()[wrong.argmax()]))
+    return faults
 
 
 def inherited(name: str, result: Result) -> Faults:

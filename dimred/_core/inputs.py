@@ -62,6 +62,12 @@ def as_data(name: str, value: Any) -> Array:
     return rows
 
 
+def as_columns(name: str, value: Any) -> Array:
+    """Like `as_data`, for an argument that may also be a single column of numbers."""
+    source = _numeric(name, value)
+    return as_data(name, source[:, None] if source.ndim == 1 else value)
+
+
 def as_new_rows(name: str, value: Any, width: int, dtype: Any, names: Names = None) -> Array:
     """Convert rows that must match earlier ones: by name if both are frames, otherwise by position."""
     given = column_names(value)
@@ -82,14 +88,27 @@ def column_names(value: Any) -> Names:
     return tuple(value.columns) if hasattr(value, "columns") else None
 
 
-def as_weights(weights: Any, rows: Array) -> Array | None:
+def column_order(name: str, given: tuple[Hashable, ...], names: tuple[Hashable, ...]) -> np.ndarray:
+    """The place of each of `names` among the columns `given` of the argument `name`."""
+    if len(set(names)) < len(names) or set(names) != set(given):
+        raise ValueError(f"The columns of `{name}`, {list(given)}, do not match {list(names)}.")
+    place = {column: index for index, column in enumerate(given)}
+    return np.array([place[column] for column in names])
+
+
+def as_weights(weights: Any, rows: Array, name: str = "weights") -> Array | None:
     """Convert optional weights, one for each of `rows`."""
     if weights is None:
         return None
-    array = as_array("weights", weights, rows.dtype)
+    array = as_array(name, weights, rows.dtype)
     if array.shape != rows.shape[:1]:
-        raise ValueError(f"`weights` must have one entry a row, shape {rows.shape[:1]}, but has shape {array.shape}.")
+        raise ValueError(f"`{name}` must have one entry a row, shape {rows.shape[:1]}, but has shape {array.shape}.")
     return array
+
+
+def or_ones(weights: Array | None, rows: Array) -> Array:
+    """The weights, or a weight of 1 for each of `rows`."""
+    return jnp.ones(len(rows), rows.dtype) if weights is None else weights
 
 
 def as_option(name: str, value: Any, dtype: Any) -> Array:
@@ -112,6 +131,20 @@ def as_count(name: str, value: Any, most: int | None = None, limit: str = "", *,
     if most is not None and count > most:
         raise ValueError(f"`{name}` is {count}, but can be at most {most} ({limit}).")
     return count
+
+
+def is_key(value: Any) -> bool:
+    """Whether `value` is a JAX random key, typed or raw."""
+    if not isinstance(value, jax.Array):
+        return False
+    return jnp.issubdtype(value.dtype, jax.dtypes.prng_key) or (value.dtype == jnp.uint32 and value.ndim == 1)
+
+
+def as_key(key: Any) -> Array:
+    """Check a random key. `None` stands for the fixed draw, that of `jax.random.key(0)`."""
+    if key is not None and not is_key(key):
+        raise ValueError("`key` must be a JAX random key, such as `jax.random.key(0)`.")
+    return jax.random.key(0) if key is None else key
 
 
 def one_of(name: str, value: Any, *choices: str) -> str:

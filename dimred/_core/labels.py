@@ -47,6 +47,14 @@ def as_known_labels(name: str, labels: Any, n_rows: int, classes: Classes, n_cla
     return jnp.array([place.get(label, -1) for label in own], jnp.int32)[codes]
 
 
+def is_text(labels: Any) -> bool:
+    """Whether `labels` is a vector of strings."""
+    if isinstance(labels, jax.Array) or np.ndim(labels) != 1:
+        return False
+    values = np.asarray(labels)
+    return values.dtype.kind in "USOT" and any(isinstance(value, str | bytes) for value in values)
+
+
 def label_fault(name: str, codes: Array, n_classes: int) -> Fault:
     """Check that codes lie in `[0, n_classes)`."""
     message = f"With `n_classes={n_classes}`, `{name}` must hold whole numbers from 0 to {n_classes - 1}."

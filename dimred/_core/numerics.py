@@ -38,6 +38,11 @@ def safe_sqrt(x: Array) -> Array:
     return jnp.where(x <= 0, 0, jnp.sqrt(jnp.where(x <= 0, 1, x)))
 
 
+def fixed_at_zero(weights: Array, where: Array | None = None) -> Array:
+    """The same weights, with derivative 0 where they are 0: for a formula that has no derivative there."""
+    return jnp.where(weights == 0 if where is None else where, lax.stop_gradient(weights), weights)
+
+
 def take(x: Array, indices: Array) -> Array:
     """`x[indices]` for indices known to be in range; the bounds checks of the plain form stop vectorisation."""
     return x.at[indices].get(**UNCHECKED)

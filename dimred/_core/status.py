@@ -25,12 +25,14 @@ class Status(enum.IntFlag):
     NOT_SYMMETRIC = 1 << 5
     """Invalid: a matrix that must be symmetric is not."""
     NOT_POSITIVE_DEFINITE = 1 << 6
-    """Invalid: the right-hand matrix of an eigenproblem is singular or indefinite."""
+    """Invalid: a matrix that must be positive definite is singular or indefinite."""
 
     NOT_CONVERGED = 1 << 16
     """Doubtful: an iteration stopped before it reached its tolerance."""
     NO_VARIANCE = 1 << 17
     """Doubtful: all rows are the same."""
+    CLASSES_OVERLAP = 1 << 18
+    """Doubtful: within their uncertainty, two classes could have the same mean."""
 
     TIED_CUT = 1 << 24
     """Advisory: the last eigenvalue kept ties with the first one dropped, so the subspace is not unique."""
@@ -39,7 +41,7 @@ class Status(enum.IntFlag):
     PERPLEXITY_MISSED = 1 << 26
     """Advisory: some rows have too many tied neighbours, or too few neighbours, to reach the perplexity."""
     APPROXIMATE = 1 << 27
-    """Advisory: the neighbours came from the approximate search."""
+    """Advisory: the result rests on approximate neighbours, or on landmarks."""
 
 
 INVALID = (1 << 16) - 1

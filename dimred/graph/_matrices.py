@@ -11,7 +11,6 @@ from dimred.graph._graph import Graph
 from dimred.linalg._dense import asymmetry
 
 _LIST_LENGTH = 8
-_ASYMMETRY = 1e-4  # of the largest weight
 
 
 def from_matrix(w: Any) -> Graph:
@@ -70,5 +69,5 @@ def _faults(weights: Array, opposite: Array) -> Faults:
     return [
         *non_finite(w=weights + opposite),
         fault(Status.INVALID_GRAPH, negative, "`w` has negative entries, so it does not hold affinities."),
-        asymmetry("w", weights, opposite, _ASYMMETRY),
+        asymmetry("w", weights, opposite),
     ]

@@ -2,6 +2,7 @@
 
 from dimred.linalg._dense import eigh
 from dimred.linalg._eigenpairs import Eigenpairs
-from dimred.linalg._iterative import IterativeEigenpairs, eigh_operator
+from dimred.linalg._floor import floor_eigenvalues
+from dimred.linalg._iterative import eigh_operator
 
-__all__ = ["Eigenpairs", "IterativeEigenpairs", "eigh", "eigh_operator"]
+__all__ = ["Eigenpairs", "eigh", "eigh_operator", "floor_eigenvalues"]

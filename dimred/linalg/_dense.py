@@ -9,8 +9,8 @@ from jaxtyping import Array, Float
 from dimred._core import Fault, Faults, Status, as_count, as_rows, checked, eps, fault, matmul, non_finite, safe_divide
 from dimred.linalg._eigenpairs import ROUNDING, Eigenpairs, Spectrum, eigenpairs
 
-_ASYMMETRY = 1e-2  # of the largest entry
-_RESOLVED = 1e-3  # of the largest eigenvalue in a pass
+_ASYMMETRY = 1e-2
+RESOLVED = 1e-3  # of the largest eigenvalue in a pass
 
 
 def eigh(a: Any, b: Any = None, *, k: int | None = None, largest: bool = True) -> Eigenpairs:
@@ -21,7 +21,7 @@ def eigh(a: Any, b: Any = None, *, k: int | None = None, largest: bool = True) -
     Small eigenvalues stay accurate when rows and columns differ widely in scale. The cost is O(n³).
 
     Args:
-        a: n×n and symmetric. Differences from its transpose under 1% of its largest entry are averaged away.
+        a: n×n and symmetric. Differences from its transpose under 1% of its entries are averaged away.
         b: n×n, symmetric and positive definite; the identity by default.
         k: The number of pairs; all by default.
         largest: Whether to start from the top of the spectrum or from the bottom.
@@ -29,9 +29,7 @@ def eigh(a: Any, b: Any = None, *, k: int | None = None, largest: bool = True) -
     >>> eigh([[2.0, 0.0], [0.0, 6.0]], [[1.0, 0.0], [0.0, 4.0]]).values.tolist()
     [2.0, 1.5]
     """
-    a = as_rows("a", a)
-    if a.shape[0] != a.shape[1]:
-        raise ValueError(f"`a` must be square, but has shape {a.shape}.")
+    a = as_square("a", a)
     if b is not None:
         b = as_rows("b", b, a.dtype)
         if b.shape != a.shape:
@@ -44,20 +42,43 @@ def _eigh(a: Array, b: Array | None, k: int, largest: bool) -> tuple[Eigenpairs,
     faults = [*non_finite(a=a, b=b), asymmetry("a", a, a.T)]
     a = (a + a.T) / 2
     if b is None:
-        return eigenpairs(a, None, decompose(a, k, largest), k), faults
+        return standard(a, k, largest), faults
 
     faults.append(asymmetry("b", b, b.T))
-    b = (b + b.T) / 2
-    whitener, definite = _inverse_root(lax.stop_gradient(b))
+    pairs, definite = generalized(a, (b + b.T) / 2, k, largest)
     message = "`b` is singular or indefinite. Add a ridge to it, or remove its null space."
-    faults.append(fault(Status.NOT_POSITIVE_DEFINITE, ~definite, message))
+    return pairs, [*faults, fault(Status.NOT_POSITIVE_DEFINITE, ~definite, message)]
+
+
+def standard(a: Float[Array, "n n"], k: int, largest: bool = True) -> Eigenpairs:
+    """`eigh` of one symmetric matrix, without checks."""
+    return eigenpairs(a, None, decompose(a, k, largest), k)
+
+
+def generalized(
+    a: Float[Array, "n n"], b: Float[Array, "n n"], k: int, largest: bool = True
+) -> tuple[Eigenpairs, Array]:
+    """`eigh` of two symmetric matrices, and whether the second is positive definite."""
+    whitener, definite = inverse_root(lax.stop_gradient(b))
     spectrum = decompose(matmul(matmul(whitener, a), whitener.T), k, largest)
-    return eigenpairs(a, b, spectrum.replace(vectors=matmul(whitener.T, spectrum.vectors)), k), faults
+    return eigenpairs(a, b, spectrum.replace(vectors=matmul(whitener.T, spectrum.vectors)), k), definite
 
 
-def asymmetry(name: str, entries: Array, transposed: Array, tolerance: float = _ASYMMETRY) -> Fault:
-    """Check that a matrix equals its transpose, to `tolerance` times its largest entry."""
-    found = jnp.abs(entries - transposed).max() > tolerance * jnp.abs(entries).max()
+def as_square(name: str, value: Any) -> Array:
+    """Convert to a square matrix."""
+    matrix = as_rows(name, value)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"`{name}` must be square, but has shape {matrix.shape}.")
+    return matrix
+
+
+def asymmetry(name: str, entries: Array, transposed: Array) -> Fault:
+    """Check that a matrix equals its transpose, to 1% of each entry and of the diagonal beside it."""
+    sizes = jnp.abs(entries) + 1e-3 * jnp.abs(entries).max()
+    if entries.shape[0] == entries.shape[1]:
+        roots = jnp.sqrt(jnp.abs(jnp.diag(entries)))
+        sizes += roots[:, None] * roots[None]
+    found = jnp.abs(entries - transposed) > _ASYMMETRY * sizes
     message = f"`{name}` is not symmetric. Use `({name} + {name}.T) / 2` if that is what you mean."
     return fault(Status.NOT_SYMMETRIC, found, message)
 
@@ -83,12 +104,12 @@ def decompose(a: Float[Array, "n n"], k: int, largest: bool = True) -> Spectrum:
 
     def improvable(state: tuple[Array, Array, Array]) -> Array:
         values, vectors, levels = state
-        small = (jnp.abs(values) < _RESOLVED * levels) & (levels > floor)
-        return (small[:k] & (sizes(vectors[:, :k]) < 10 * _RESOLVED * levels[:k])).any()
+        small = (jnp.abs(values) < RESOLVED * levels) & (levels > floor)
+        return (small[:k] & (sizes(vectors[:, :k]) < 10 * RESOLVED * levels[:k])).any()
 
     def refine(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         values, vectors, levels = state
-        small = jnp.abs(values) < _RESOLVED * levels
+        small = jnp.abs(values) < RESOLVED * levels
         inner = matmul(vectors.T, matmul(a, vectors))
         unresolved = jnp.where(small[:, None] & small[None], inner, 0)
         level = jnp.maximum(floor, jnp.abs(unresolved).sum(0).max())
@@ -113,8 +134,8 @@ def decompose(a: Float[Array, "n n"], k: int, largest: bool = True) -> Spectrum:
     return Spectrum(values, vectors[jnp.argsort(order)], resolution)
 
 
-def _inverse_root(b: Array) -> tuple[Array, Array]:
-    """W with WBWᵀ = I, and whether B is positive definite beyond rounding, whatever the units of its columns."""
+def inverse_root(b: Array) -> tuple[Array, Array]:
+    """The lower triangular W with WBWᵀ = I, and whether B is positive definite beyond rounding, in any units."""
     n = len(b)
     units = safe_divide(1, jnp.sqrt(jnp.diag(b)))
     factor = jnp.linalg.cholesky(b * units[:, None] * units[None])

@@ -24,12 +24,16 @@ class Eigenpairs(Result):
     Attributes:
         values: The k eigenvalues.
         vectors: n×k, with VᵀBV = I. In each column the first of the largest entries is positive.
+        n_steps: The products with the operator that an iterative solver took; 0 for a dense one.
+        residual: An iterative solver's largest ‖Av − λv‖, over the largest |λ| that it met; 0 for a dense one.
         resolution: For each value, the difference below which it counts as tied with another, or with zero.
         block: VᵀAV. It is diagonal, but at a tie its derivative is not; see `matrix_function`.
     """
 
     values: Array
     vectors: Array
+    n_steps: Array
+    residual: Array
     resolution: Array = dataclasses.field(repr=False)
     block: Array = dataclasses.field(repr=False)
 
@@ -44,6 +48,11 @@ class Eigenpairs(Result):
         off_diagonal = self.block - jnp.diag(jnp.diag(self.block))
         return jnp.diag(values) + off_diagonal * (slopes[:, None] + slopes[None]) / 2
 
+    def inverse_roots(self, where: Bool[Array, " k"]) -> Float[Array, "k k"]:
+        """The matrix function λ^(−1/2) of the eigenvalues `where`, and 0 of the others."""
+        roots = self.matrix_function(lambda values: jnp.where(where, values, 1) ** -0.5)
+        return jnp.where(where[:, None] & where[None], roots, 0)
+
 
 class Spectrum(Record):
     """What a solver found, with no derivative: the pairs that will be kept, then any others that it knows.
@@ -55,6 +64,8 @@ class Spectrum(Record):
     vectors: Array
     resolution: Array
     rest: str = static(default="none")
+    n_steps: Any = 0
+    residual: Any = 0.0
 
     def ties(self, k: int) -> Bool[Array, "m k"]:
         """Which eigenvalues tie with each of the first k."""
@@ -69,20 +80,26 @@ def apply(operator: Any, vectors: Array) -> Array:
     return operator(vectors) if callable(operator) else matmul(operator, vectors)
 
 
+def signs(columns: Float[Array, "n k"]) -> Float[Array, " k"]:
+    """The ±1 that makes the first of each column's largest entries positive. Entries within 0.1% count as tied."""
+    sizes = jnp.abs(columns)
+    leading = jnp.argmax(sizes >= (1 - _SIGN_TIE) * sizes.max(0, keepdims=True), axis=0, keepdims=True)
+    return jnp.where(jnp.take_along_axis(columns, leading, 0)[0] < 0, -1, 1).astype(columns.dtype)
+
+
 def eigenpairs(a: Any, b: Any, spectrum: Spectrum, k: int) -> Eigenpairs:
     """Keep the first k pairs of `spectrum`, and make them differentiable in the operators `a` and `b`."""
     spectrum = lax.stop_gradient(spectrum)
     values, vectors, block = _attach(k, a, b, spectrum)
     status = spectrum.ties(k)[k:].any().astype(jnp.int32) * int(Status.TIED_CUT)
-    return Eigenpairs(values, vectors, spectrum.resolution[:k], block, status=status)
+    n_steps, residual = jnp.asarray(spectrum.n_steps, jnp.int32), jnp.asarray(spectrum.residual, values.dtype)
+    return Eigenpairs(values, vectors, n_steps, residual, spectrum.resolution[:k], block, status=status)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _attach(k: int, a: Any, b: Any, spectrum: Spectrum) -> tuple[Array, Array, Array]:
     values, vectors = spectrum.values[:k], spectrum.vectors[:, :k]
-    sizes = jnp.abs(vectors)
-    leading = jnp.argmax(sizes >= (1 - _SIGN_TIE) * sizes.max(0, keepdims=True), axis=0, keepdims=True)
-    return values, jnp.where(jnp.take_along_axis(vectors, leading, 0) < 0, -vectors, vectors), jnp.diag(values)
+    return values, vectors * signs(vectors)[None], jnp.diag(values)
 
 
 @_attach.defjvp

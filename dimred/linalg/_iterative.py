@@ -10,12 +10,15 @@ from jax import lax
 from jaxtyping import Array
 
 from dimred._core import (
+    Fault,
     Faults,
     Record,
     Solver,
     Status,
     as_count,
+    as_key,
     as_option,
+    as_rows,
     checked,
     eps,
     fault,
@@ -30,20 +33,8 @@ from dimred.linalg._eigenpairs import ROUNDING, Eigenpairs, Spectrum, eigenpairs
 MAX_STEPS = 500
 
 
-class IterativeEigenpairs(Eigenpairs):
-    """Eigenpairs found by iteration.
-
-    Attributes:
-        n_steps: The number of block products with the operator.
-        residual: The largest ‖Av − λv‖, over the largest |λ| that the iteration met.
-    """
-
-    n_steps: Array
-    residual: Array
-
-
 def eigh_operator(
-    operator: Callable[[Array], Array],
+    operator: Any,
     size: int,
     k: int,
     *,
@@ -52,14 +43,15 @@ def eigh_operator(
     max_steps: int = MAX_STEPS,
     dtype: Any = jnp.float32,
     key: Array | None = None,
-) -> IterativeEigenpairs:
+) -> Eigenpairs:
     """The k largest or smallest eigenpairs of a symmetric operator, by the locally optimal block iteration (LOBPCG).
 
     It finds repeated eigenvalues, and takes memory in proportion to `size` × k. It is differentiable in whatever
     `operator` closes over, by the rule of `eigh`. Falling short of the tolerance sets `Status.NOT_CONVERGED`.
 
     Args:
-        operator: Maps a `size`×m matrix V to AV. A `jax.tree_util.Partial` of a fixed function compiles only once.
+        operator: Maps a `size`×m matrix V to AV, by a call or by `@`. A `jax.tree_util.Partial` of a fixed
+            function compiles only once.
         size: The number of rows of A.
         k: The number of pairs.
         largest: Whether to start from the top of the spectrum or from the bottom.
@@ -74,6 +66,9 @@ def eigh_operator(
     """
     size = as_count("size", size)
     k = as_count("k", k, size, "`size`")
+    if not callable(operator):
+        matrix = operator if isinstance(operator, Record) else as_rows("operator", operator, dtype)
+        operator = jax.tree_util.Partial(_times, matrix)
     example = jnp.zeros((size, 1), dtype)
     if (shape := jax.eval_shape(operator, example).shape) != example.shape:
         raise ValueError(f"`operator` must keep the shape of its argument, but maps {example.shape} to {shape}.")
@@ -105,27 +100,30 @@ def search(
     tolerance: Array | None = None,
     max_steps: int = MAX_STEPS,
     key: Array | None = None,
+    spare: int = 4,
 ) -> Search:
     """Iterate towards the k largest pairs of a callable pytree, with some spare ones that hasten convergence."""
-    width = k + max(4, k // 4)
+    width = k + max(spare, k // 4)
     solver = _Lobpcg(operator, _tolerance(tolerance, dtype), k)
     if size <= 3 * width:  # the first basis can be the whole space, and then no step is needed
         return _start(solver, jnp.eye(size, dtype=dtype), size)
-    draw = jax.random.normal(jax.random.key(0) if key is None else key, (size, 2 * width), dtype)
+    draw = jax.random.normal(as_key(key), (size, 2 * width), dtype)
     return iterate(solver, _start(solver, draw, width), max_steps, "eigenvectors")
 
 
-def conclude(
-    operator: Any, state: Search, k: int, tolerance: Array | None = None
-) -> tuple[IterativeEigenpairs, Faults]:
-    """Differentiable eigenpairs from the end of a search."""
-    vectors = state.basis[:, : len(state.values)]
-    resolution = jnp.full_like(state.values, ROUNDING * eps(vectors) * state.norm)
-    pairs = eigenpairs(operator, None, Spectrum(state.values, vectors, resolution, "smaller"), k)
+def spectrum_of(state: Search) -> Spectrum:
+    """The Ritz pairs at the end of a search."""
+    resolution = jnp.full_like(state.values, ROUNDING * eps(state.values) * state.norm)
+    return Spectrum(
+        state.values, state.basis[:, : len(state.values)], resolution, "smaller", state.n_steps, state.residual
+    )
+
+
+def unconverged(pairs: Eigenpairs, tolerance: Array | None = None) -> Fault:
+    """Check the residual of a search."""
+    missed = pairs.residual > _tolerance(tolerance, pairs.values.dtype)
     message = "The eigenvectors did not converge in {} steps: the residual is {:.2g}."
-    missed = state.residual > _tolerance(tolerance, vectors.dtype)
-    result = IterativeEigenpairs(**vars(pairs), n_steps=state.n_steps, residual=state.residual)
-    return result, [fault(Status.NOT_CONVERGED, missed, message, state.n_steps, state.residual)]
+    return fault(Status.NOT_CONVERGED, missed, message, pairs.n_steps, pairs.residual)
 
 
 class _Lobpcg(Solver):
@@ -173,17 +171,19 @@ def _start(solver: _Lobpcg, draw: Array, width: int) -> Search:
 
 
 @checked("k", "largest")
-def _result(
-    signed: Any, state: Search, tolerance: Array | None, k: int, largest: bool
-) -> tuple[IterativeEigenpairs, Faults]:
-    pairs, faults = conclude(signed, state, k, tolerance)
+def _result(signed: Any, state: Search, tolerance: Array | None, k: int, largest: bool) -> tuple[Eigenpairs, Faults]:
+    pairs = eigenpairs(signed, None, spectrum_of(state), k)
     if not largest:
         pairs = pairs.replace(values=-pairs.values, block=-pairs.block)
-    return pairs, [*non_finite(operator=state.image), *faults]
+    return pairs, [*non_finite(operator=state.image), unconverged(pairs, tolerance)]
 
 
 def _tolerance(given: Array | None, dtype: Any) -> Any:
     return float(jnp.finfo(dtype).eps) ** 0.8 if given is None else given
+
+
+def _times(matrix: Any, vectors: Array) -> Array:
+    return matmul(matrix, vectors) if isinstance(matrix, jax.Array) else matrix @ vectors
 
 
 def _negated(operator: Any, vectors: Array) -> Array:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from dimred._core import Fault, Record, Status, as_option, fault, is_concrete, one_of, static
+from dimred._core import Faults, Record, as_option, is_concrete, one_of, positive, static
 
 
 class Cost(Record):
@@ -57,12 +57,9 @@ class Cost(Record):
             return 0.5
         return 1.0 if self.dof is None else jnp.sqrt(jnp.minimum(self.dof, 1))
 
-    def faults(self) -> list[Fault]:
+    def faults(self) -> Faults:
         """Check the degrees of freedom."""
-        if self.dof is None:
-            return []
-        valid = (self.dof > 0) & jnp.isfinite(self.dof)
-        return [fault(Status.INVALID_OPTION, ~valid, "`dof` must be positive and finite, but is {:g}.", self.dof)]
+        return positive(dof=self.dof)
 
 
 def as_cost(name: str, dof: Any, dtype: Any) -> Cost:

@@ -13,6 +13,7 @@ from dimred._core import (
     as_weights,
     checked,
     fault,
+    fixed_at_zero,
     inherited,
     non_finite,
     require_memory,
@@ -51,7 +52,7 @@ def tsne(z: Any, graph: Graph, *, dof: Any = 1.0, weights: Any = None, method: s
         graph: P. A directed graph holds the conditionals p(j|i), as from `graph.perplexity_graph`, and
             p_ij = (p(j|i) + p(i|j)) / 2n. A symmetric graph holds p_ij up to a factor.
         dof: ν. Below 1 the tails are heavier and the clusters finer.
-        weights: A frequency for each row; 0 masks padding.
+        weights: A frequency for each row; 0 masks padding, and such a weight is held fixed.
         method: `"exact"` sums over all pairs. `"grid"`, in one or two dimensions, takes linear time and errs by
             under 1e-3. `"auto"` takes the grid above 4,000 rows.
 
@@ -96,6 +97,11 @@ def graph_faults(name: str, graph: Graph, p: Affinities) -> Faults:
     return [
         *inherited(name, graph),
         *non_finite(**{name: graph.weights}),
+        fault(
+            Status.INVALID_GRAPH,
+            (graph.indices < 0) | (graph.indices >= graph.n_nodes),
+            f"`{name}` has an edge to no node.",
+        ),
         fault(Status.INVALID_GRAPH, graph.weights < 0, f"`{name}` has negative weights."),
         fault(Status.INVALID_GRAPH, ~(p.rows > 0).any(), f"`{name}` has no edge between rows that count."),
     ]
@@ -109,6 +115,7 @@ def _arguments(name: str, z: Any, graph: Graph, dof: Any, weights: Any, method: 
 
 @checked("grid")
 def _loss(z: Array, graph: Graph, cost: Cost, weights: Array | None, grid: bool) -> tuple[Array, Faults]:
+    weights = None if weights is None else fixed_at_zero(weights)
     p = affinities(graph, cost, weights)
     faults = [*non_finite(z=z), *weight_faults(weights), *cost.faults(), *graph_faults("graph", graph, p)]
     if grid and weights is not None:  # padding may lie anywhere, and must not stretch the grid

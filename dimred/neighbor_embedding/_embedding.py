@@ -119,7 +119,7 @@ def _without_derivative(outputs: Any, inputs: Any) -> Any:
 def _refuse(residuals: None, cotangent: Any) -> Any:
     raise ValueError(
         "A derivative reached an SNE map, which has none: the descent is chaotic and stops short of a stationary "
-        "point. Differentiate the loss in `dimred.losses` instead, or wrap the map in `jax.lax.stop_gradient`."
+        "point. Differentiate the loss in `dimred.losses` instead, or wrap the data in `jax.lax.stop_gradient`."
     )
 
 

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from dimred._core import Faults, Record, Status, fault
+from dimred._core import Faults, Record, positive
 from dimred.losses._costs import Cost
 
 _FULL_EXAGGERATION = 0.6  # of the early steps; over the rest it fades
@@ -49,13 +49,3 @@ class Schedule(Record):
 def default_steps(n_rows: int) -> tuple[int, int]:
     """The number of early steps, and of later ones. Small maps settle more slowly, and their steps cost little."""
     return 100, max(120, round(120 * (5000 / n_rows) ** 0.5)) if n_rows > _SMALL else 500
-
-
-def positive(**options: Array | None) -> Faults:
-    """Check that each option given is positive and finite."""
-    message = "`{}` must be positive and finite, but is {{:g}}."
-    return [
-        fault(Status.INVALID_OPTION, ~((value > 0) & jnp.isfinite(value)), message.format(name), value)
-        for name, value in options.items()
-        if value is not None
-    ]

@@ -7,7 +7,18 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from dimred._core import Faults, as_count, as_rows, checked, matmul, non_finite, one_of, safe_divide, safe_sqrt
+from dimred._core import (
+    Faults,
+    as_count,
+    as_key,
+    as_rows,
+    checked,
+    is_key,
+    matmul,
+    non_finite,
+    safe_divide,
+    safe_sqrt,
+)
 from dimred.graph import Graph
 from dimred.neighbor_embedding._descent import START_DEVIATION, State, at_rest
 from dimred.pairwise import Neighbors
@@ -34,13 +45,14 @@ def start(
     """
     n, dtype, rows = _describe(data, metric)
     d = as_count("n_components", n_components, n, "the number of rows")
-    key = jax.random.key(0) if key is None else key
-    if _is_key(init):
+    key = as_key(key)
+    if is_key(init):
         return _start(jnp.zeros((n, d), dtype), init, d, "given")
     if init is None and rows is None:
         return _start(jnp.zeros((n, d), dtype), key, d, "given")
     if init is None or isinstance(init, str):
-        one_of("init", init or "pca", "pca")
+        if init not in (None, "pca"):
+            raise ValueError(f'`init` must be "pca", a key for a random start, or an array, but is {init!r}.')
         if rows is None:
             raise ValueError('`init="pca"` needs rows. Pass a key or an array as `init`.')
         return _start(rows, key, d, "cosine" if metric == "cosine" else "pca")
@@ -59,12 +71,6 @@ def _describe(data: Any, metric: Metric) -> tuple[int, Any, Array | None]:
         return len(distances), distances.dtype, None
     rows = as_searchable("data", data, metric)
     return len(rows), rows.dtype, None if metric == "precomputed" else rows
-
-
-def _is_key(init: Any) -> bool:
-    if not isinstance(init, jax.Array):
-        return False
-    return jnp.issubdtype(init.dtype, jax.dtypes.prng_key) or (init.dtype == jnp.uint32 and init.ndim == 1)
 
 
 @checked("d", "source")

@@ -5,14 +5,13 @@ from typing import Any
 import jax
 from jaxtyping import Array
 
-from dimred._core import Faults, Status, as_option, checked, fault, non_finite
+from dimred._core import Faults, as_option, checked, non_finite, positive, within
 from dimred.graph import Graph
 from dimred.losses._attraction import affinities, pull, springs
 from dimred.losses._costs import Cost, as_cost
 from dimred.losses._repulsion import log_normalizer, uses_grid
 from dimred.losses._sne import as_graph, graph_faults
 from dimred.neighbor_embedding._descent import State, degrees, stable_step, update
-from dimred.neighbor_embedding._schedule import positive
 
 
 def step(
@@ -70,7 +69,7 @@ def _step(
         *graph_faults("graph", graph, p),
         *cost.faults(),
         *positive(exaggeration=exaggeration, learning_rate=rate),
-        fault(Status.INVALID_OPTION, ~((momentum >= 0) & (momentum < 1)), "`momentum` must lie in [0, 1)."),
+        *within(0, 1, momentum=momentum),
     ]
     together = exaggeration * pull(z, springs(p.edges), cost)
     away = jax.grad(log_normalizer)(z, cost, p.rows, None, grid)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
@@ -64,6 +65,13 @@ def _convert(x: Any, y: Any) -> tuple[Array, Array | None]:
 def _matrix(x: Array, y: Array | None, root: bool) -> tuple[Array, Faults]:
     squares = careful_sq_distances(x, x, jnp.arange(len(x))) if y is None else careful_sq_distances(x, y)
     return safe_sqrt(squares) if root else squares, row_faults(x=x, y=y)
+
+
+def as_function_of_rows(name: str, function: Any, rows: Array) -> jax.tree_util.Partial:
+    """Check that a user's function maps two rows to a number, and make it a pytree."""
+    if (shape := jax.eval_shape(function, rows[0], rows[0]).shape) != ():
+        raise ValueError(f"`{name}` must map two rows to one number, but gives shape {shape}.")
+    return function if isinstance(function, jax.tree_util.Partial) else jax.tree_util.Partial(function)
 
 
 def row_faults(**arguments: Array | None) -> Faults:

@@ -13,6 +13,7 @@ from dimred._core import (
     Status,
     as_count,
     as_data,
+    as_key,
     as_new_rows,
     block_size,
     checked,
@@ -26,7 +27,7 @@ from dimred._core import (
     with_derivative_of,
 )
 from dimred.pairwise._approximate import is_worthwhile, search_approximately
-from dimred.pairwise._distances import listed_sq_distances, row_faults
+from dimred.pairwise._distances import as_function_of_rows, listed_sq_distances, row_faults
 from dimred.pairwise._exact import own_rows, search_by, search_euclidean
 from dimred.pairwise._neighbors import Neighbors
 
@@ -75,10 +76,9 @@ def knn(
 def as_searchable(name: str, x: Any, metric: Metric) -> Array:
     """Convert the rows to search, and check that the metric suits them."""
     rows = as_data(name, x)
-    if callable(metric):
-        if (shape := jax.eval_shape(metric, rows[0], rows[0]).shape) != ():
-            raise ValueError(f"`metric` must map two rows to one number, but gives shape {shape}.")
-    elif one_of("metric", metric, "euclidean", "cosine", "precomputed") == "precomputed" and len(rows) != rows.shape[1]:
+    if not callable(metric):
+        one_of("metric", metric, "euclidean", "cosine", "precomputed")
+    if metric == "precomputed" and len(rows) != rows.shape[1]:
         raise ValueError(f'With `metric="precomputed"`, `{name}` must be square, but has shape {rows.shape}.')
     return rows
 
@@ -95,8 +95,7 @@ def search(
         method = "approximate" if geometric and pairs > (5e7 if jax.default_backend() == "cpu" else 2e10) else "exact"
     approximate = method == "approximate" and is_worthwhile(len(x), k)
     if callable(metric):
-        function = metric if isinstance(metric, jax.tree_util.Partial) else jax.tree_util.Partial(metric)
-        return _search(x, queries, function, key, k, "function", approximate, name)
+        return _search(x, queries, as_function_of_rows("metric", metric, x), key, k, "function", approximate, name)
     return _search(x, queries, None, key, k, metric, approximate, name)
 
 
@@ -118,6 +117,8 @@ def _search(
         distances, indices = _by_matrix(asking, own, k)
         message = f"`{list(arguments)[-1]}` has negative entries, so it does not hold distances."
         faults = [*non_finite(**arguments), fault(Status.INVALID_GRAPH, asking < -_ROUNDING * asking.max(), message)]
+        message = f"`{name}` has a large diagonal, so it holds similarities rather than distances."
+        faults.append(fault(Status.INVALID_GRAPH, jnp.diag(x).mean() > 0.5 * x.mean(), message))
     elif metric == "function":
         distances, indices = _by_function(function, x, asking, own, k)
         message = "`metric` gave a distance that is negative, NaN or infinite."
@@ -139,8 +140,7 @@ def _by_geometry(
 ) -> tuple[Array, Array, Array]:
     asking = x if queries is None else queries
     if approximate:
-        key = jax.random.key(0) if key is None else key
-        (squares, indices), recall = search_approximately(*lax.stop_gradient((x, queries)), own, k, key)
+        (squares, indices), recall = search_approximately(*lax.stop_gradient((x, queries)), own, k, as_key(key))
     else:
         (squares, indices), recall = search_euclidean(*lax.stop_gradient((x, asking)), own, k), jnp.ones((), x.dtype)
     return with_derivative_of(listed_sq_distances, squares, x, asking, indices), indices, recall

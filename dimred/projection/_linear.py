@@ -8,14 +8,19 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from dimred._core import (
+    Fault,
     Faults,
     Names,
     Result,
+    Status,
     as_count,
     as_new_rows,
     as_rows,
     block_size,
     checked,
+    column_names,
+    column_order,
+    fault,
     inherited,
     map_blocks,
     matmul,
@@ -42,7 +47,7 @@ class Projection(Result):
     def transform(self, x: Any) -> Array:
         """The n×d codes of the rows `x`. The columns of a frame are matched by name."""
         self._require_single("transform")
-        return _transform(self, as_new_rows("x", x, len(self.mean), self.mean.dtype, self.feature_names))
+        return _transform(self, self._new_rows(x))
 
     def truncate(self, k: int) -> Self:
         """The same fit with its first k components only."""
@@ -56,6 +61,9 @@ class Projection(Result):
         other = reference.components if isinstance(reference, Projection) else as_rows("reference", reference)
         if other.shape != self.components.shape:
             raise ValueError(f"`reference` must have components of shape {self.components.shape}, not {other.shape}.")
+        names = getattr(reference, "feature_names", None) or column_names(reference)
+        if names and self.feature_names and names != self.feature_names:
+            other = other[:, column_order("reference", names, self.feature_names)]
         agreement = (self.components * other.astype(self.mean.dtype)).sum(1)
         return self._select(len(other), jnp.where(agreement < 0, -1, jnp.ones_like(agreement)))
 
@@ -67,11 +75,20 @@ class Projection(Result):
             raise ValueError("Some column names are repeated, so they cannot be keys. Read `components` instead.")
         return OrderedDict(zip(names, self.components.T, strict=True))
 
+    def _new_rows(self, x: Any) -> Array:
+        return as_new_rows("x", x, len(self.mean), self.mean.dtype, self.feature_names)
+
     def _encode(self, x: Array) -> Array:
         return matmul(x - self.mean[None], self.components.T)
 
     def _select(self, k: int, signs: Array) -> Self:
         return self.replace(components=self.components[:k] * signs[:, None], eigenvalues=self.eigenvalues[:k])
+
+
+def no_variance(total: Array) -> Fault:
+    """Check the total variance of the rows `x`."""
+    message = f"`x` has no variance: its rows are all the same, or too small to square in {total.dtype}."
+    return fault(Status.NO_VARIANCE, total == 0, message)
 
 
 @checked()

@@ -28,7 +28,7 @@ from dimred._core import (
     safe_divide,
     static,
 )
-from dimred.projection._linear import Projection
+from dimred.projection._linear import Projection, no_variance
 from dimred.projection._principal_axes import Axes, axes_of_moments, axes_of_rows, choose_route
 from dimred.stats import Moments
 
@@ -152,10 +152,6 @@ def _result(axes: Axes, faults: Faults, whiten: bool, method: str, names: Names)
     # Variance at the level of the rounding of the data's own values is no variance either.
     rounding = matmul((eps(axes.mean) * axes.mean / axes.scale) ** 2, pairs.vectors**2) / 4
     real = pairs.values > jnp.maximum(pairs.resolution, rounding)
-    whitening = None
-    if whiten:
-        whitening = pairs.matrix_function(lambda values: jnp.where(real, values, 1) ** -0.5)
-        whitening = jnp.where(real[:, None] & real[None], whitening, 0)
     fit = PCA(
         components=pairs.vectors.T,
         mean=axes.mean,
@@ -163,15 +159,13 @@ def _result(axes: Axes, faults: Faults, whiten: bool, method: str, names: Names)
         feature_names=names,
         total_variance=axes.total_variance,
         scale=axes.scale,
-        whitening=whitening,
-        n_steps=getattr(pairs, "n_steps", jnp.int32(0)),
-        residual=getattr(pairs, "residual", jnp.zeros_like(axes.total_variance)),
+        whitening=pairs.inverse_roots(real) if whiten else None,
+        n_steps=pairs.n_steps,
+        residual=pairs.residual,
         method=method,
         status=pairs.status,
     )
-    message = f"`x` has no variance: its rows are all the same, or too small to square in {axes.mean.dtype}."
-    flat = fault(Status.NO_VARIANCE, axes.total_variance == 0, message)
-    return fit, [*faults, flat, fault(Status.RANK_DEFICIENT, ~real)]
+    return fit, [*faults, no_variance(axes.total_variance), fault(Status.RANK_DEFICIENT, ~real)]
 
 
 @checked()

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -12,14 +13,15 @@ from dimred._core import (
     Faults,
     Names,
     Result,
-    Status,
     as_data,
     as_labels,
     as_option,
     as_weights,
     checked,
     column_names,
-    fault,
+    column_order,
+    eps,
+    fixed_at_zero,
     inherited,
     label_fault,
     matmul,
@@ -28,6 +30,7 @@ from dimred._core import (
     safe_divide,
     static,
     weight_faults,
+    within,
 )
 from dimred.stats._sums import centered_products, class_means
 
@@ -93,6 +96,11 @@ class Moments(Result):
         return self.within + self.between
 
     @property
+    def variances(self) -> Array:
+        """The diagonal of Σ_T, with 0 for a column that is constant up to rounding."""
+        return above_rounding(jnp.diagonal(self.covariance, axis1=-2, axis2=-1), self.mean)
+
+    @property
     def covariances(self) -> Array:
         """J×p×p, the covariance of each class."""
         if not self.per_class:
@@ -138,13 +146,21 @@ def moments(
     >>> both.mean.tolist(), both.covariance.tolist()
     ([3.0], [[5.0]])
     """
-    rows = as_data("x", x)
+    return moments_of("x", x, y, n_classes, weights, per_class)
+
+
+def moments_of(name: str, x: Any, y: Any, n_classes: int | None, weights: Any, per_class: bool) -> Moments:
+    """`moments` of rows that the caller knows as `name`."""
+    rows = as_data(name, x)
     if y is None and (n_classes is not None or per_class):
         raise ValueError("`n_classes` and `per_class` need the labels `y`.")
     codes, classes = (None, None) if y is None else as_labels("y", y, len(rows), n_classes)
-    width, copies = rows.shape[1], 2 * len(classes or ()) if per_class else 2
-    require_memory(width, width, rows, "Reduce the columns with `pca` first.", copies)
-    return _moments(rows, codes, as_weights(weights, rows), classes, bool(per_class), column_names(x))
+    return measured(rows, codes, as_weights(weights, rows), classes, bool(per_class), column_names(x), name)
+
+
+def above_rounding(variances: Array, mean: Array) -> Array:
+    """The variances, with 0 where only a column's last bit varies: dividing would turn that rounding into a signal."""
+    return jnp.where(variances <= (eps(mean) * mean) ** 2, 0, variances)
 
 
 def measure(
@@ -154,10 +170,14 @@ def measure(
     classes: Classes | None = None,
     per_class: bool = False,
     names: Names = None,
+    name: str = "x",
 ) -> tuple[Moments, Faults]:
     """`moments` of converted arguments, with the faults found on the way."""
-    n_classes = len(classes or (None,))
+    n_classes, width = len(classes or (None,)), x.shape[1]
+    require_memory(width, width, x, "Reduce the columns with `pca` first.", copies=4 * n_classes if per_class else 4)
     faults = weight_faults(weights) + ([] if codes is None else [label_fault("y", codes, n_classes)])
+    if codes is not None and weights is not None:  # a class without weight has no mean for a derivative to move
+        weights = fixed_at_zero(weights, jax.ops.segment_sum(weights, codes, n_classes)[codes] == 0)
     counts, centers = class_means(x, codes, weights, n_classes)
     sums, products = centered_products(x, codes, weights, centers, per_class)
     # The centres are only near the means; the sums about them say how near, and mend both moments.
@@ -165,10 +185,14 @@ def measure(
     origin = centers[jnp.argmax(counts)]
     offsets = jnp.where(counts[:, None] > 0, centers - origin[None], 0) + errors
     spreads = _spreads(products - _outer(counts, errors, per_class), counts, per_class)
-    return Moments(counts, origin, offsets, spreads, per_class, classes, names), [*faults, overflow("x", spreads)]
+    return Moments(counts, origin, offsets, spreads, per_class, classes, names), [
+        *faults,
+        overflow(name, spreads),
+        overflow(name, offsets**2),
+    ]
 
 
-_moments = checked("classes", "per_class", "names")(measure)
+measured = checked("classes", "per_class", "names", "name")(measure)
 
 
 @checked()
@@ -181,16 +205,18 @@ def _merge(first: Moments, second: Moments) -> tuple[Moments, Faults]:
     gaps = (second.origin - first.origin)[None] + second.offsets - first.offsets
     products = _products(first) + _products(second) + _outer(first.counts * share, gaps, first.per_class)
     spreads = _spreads(products, counts, first.per_class)
-    merged = first.replace(counts=counts, offsets=first.offsets + share[:, None] * gaps, spreads=spreads)
+    # The origin follows the mean, or a running estimate would end up as two large numbers that cancel.
+    part = safe_divide(second.count, counts.sum())
+    origin = jax.lax.stop_gradient((1 - part) * first.mean + part * second.mean)
+    ours, theirs = ((side.origin - origin)[None] + side.offsets for side in (first, second))
+    offsets = safe_divide(first.counts, counts)[:, None] * ours + share[:, None] * theirs
+    merged = first.replace(counts=counts, origin=origin, offsets=offsets, spreads=spreads)
     return merged, inherited("other", second)
 
 
 @checked()
 def _decay(summary: Moments, rate: Array) -> tuple[Moments, Faults]:
-    invalid = fault(
-        Status.INVALID_OPTION, ~((rate >= 0) & (rate <= 1)), "`rate` must lie in [0, 1], but is {:g}.", rate
-    )
-    return summary.replace(counts=summary.counts * rate), [invalid]
+    return summary.replace(counts=summary.counts * rate), within(0, 1, rate=rate)
 
 
 def _aligned(summary: Moments, classes: Classes | None, names: Names) -> Moments:
@@ -206,9 +232,7 @@ def _aligned(summary: Moments, classes: Classes | None, names: Names) -> Moments
         counts, offsets = spread_out(counts), spread_out(offsets)
         spreads = spread_out(spreads) if summary.per_class else spreads
     if names and summary.feature_names and summary.feature_names != names:
-        if len(set(names)) < len(names) or set(names) != set(summary.feature_names):
-            raise ValueError(f"The columns of `other`, {list(summary.feature_names)}, do not match {list(names)}.")
-        order = np.array([summary.feature_names.index(name) for name in names])
+        order = column_order("other", summary.feature_names, names)
         origin, offsets, spreads = origin[order], offsets[:, order], spreads[:, order][:, :, order]
     return Moments(counts, origin, offsets, spreads, summary.per_class, classes, names, status=summary.status)
 

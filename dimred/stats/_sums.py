@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import block_size, matmul, safe_divide, sum_blocks
+from dimred._core import block_size, matmul, or_ones, safe_divide, sum_blocks
 
 _TILE = 112  # columns
 _MOST_TILES = 7
@@ -25,7 +25,7 @@ def class_means(
     if codes is None and weights is None and len(x) > 64 * _STRIDE:
         # The mean of every 16th row is at most four deviations off, which costs the products hardly a digit.
         return jnp.full(1, len(x), x.dtype), class_means(x[::_STRIDE], None, jnp.ones_like(x[::_STRIDE, 0]), 1)[1]
-    weights = _or_ones(weights, x)
+    weights = or_ones(weights, x)
     # Sums are taken about a row that counts, so that they stay small and a constant column adds up to zero.
     anchor = x[jnp.argmax(weights)][None]
 
@@ -45,7 +45,7 @@ def centered_products(
     """∑ w(x − c) of each class, and ∑ w(x − c)(x − c)ᵀ of each class or of all together; c is the row's centre."""
     size = max(2048, block_size(x.shape[1], 2**18))
     if per_class and codes is not None:
-        return _by_class(x, codes, _or_ones(weights, x), centers, size)
+        return _by_class(x, codes, or_ones(weights, x), centers, size)
 
     def block(rows: Any, fresh: Array) -> tuple[Array, _Triangle]:
         x, codes, row_weights = rows
@@ -87,10 +87,6 @@ def _by_class(x: Array, codes: Array, weights: Array, centers: Array, size: int)
     zeros = jax.tree.map(lambda part: jnp.zeros((n_classes, *part.shape), part.dtype), shapes)
     sums, triangle = lax.scan(step, zeros, indices)[0]
     return sums, jax.vmap(_symmetric)(triangle)
-
-
-def _or_ones(weights: Array | None, x: Array) -> Array:
-    return jnp.ones(len(x), x.dtype) if weights is None else weights
 
 
 def _class_sums(x: Array, codes: Array | None, weights: Array, n_classes: int) -> Array:

@@ -94,7 +94,7 @@ def test_a_singular_b_is_named(rank):
 
 def test_wrong_matrices_are_named():
     with pytest.raises(ValueError, match="`a` is not symmetric"):
-        eigh(normal(4, 4))
+        eigh([[1e4, 0, 0], [0, 1, 5], [0, -5, 1]])
     with pytest.raises(ValueError, match="`a` must be square"):
         eigh(normal(4, 3))
     with pytest.raises(ValueError, match="`k` is 5, but can be at most 4"):
@@ -143,6 +143,6 @@ def test_the_operator_solver_has_the_derivative_of_plain_autodiff(largest, float
 
 
 def test_an_operator_of_low_rank():
-    found = eigh_operator(operator(with_spectrum(np.r_[2, 1, np.zeros(98)])[0]), 100, 4)
+    found = eigh_operator(with_spectrum(np.r_[2, 1, np.zeros(98)])[0], 100, 4)
     np.testing.assert_allclose(found.values, [2, 1, 0, 0], atol=1e-5)
     np.testing.assert_allclose(times(found.vectors.T, found.vectors), np.eye(4), atol=1e-5)

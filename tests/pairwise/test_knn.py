@@ -140,6 +140,7 @@ def test_a_metric_has_gradients_in_its_parameters():
         (normal(3, 2), {"metric": lambda u, v: jnp.log(u[0] - v[0])}, "`metric` gave"),
         (normal(3, 2), {"metric": "precomputed"}, "`x` must be square"),
         (normal(3, 3), {"metric": "precomputed"}, "`x` has negative entries"),
+        (np.eye(3) + 0.1, {"metric": "precomputed"}, "similarities"),
         (np.eye(3, 2), {"metric": "cosine"}, "`x` has a row of zeros"),
         (normal(3, 2), {"metric": manhattan, "method": "approximate"}, "needs `metric="),
         (normal(3, 2), {"queries": [[np.inf, 0]]}, "`queries` contains NaN or infinity"),

@@ -75,6 +75,24 @@ def test_whitening_gives_zeros_where_there_is_no_variance(method, offset):
     assert int(fit.status) & Status.RANK_DEFICIENT
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("units", [[3e3, 5, 3], [1e6, 1e3, 3]])
+def test_a_column_in_large_units_does_not_swamp_the_others(method, units):
+    x = normal(60, 200)
+    x[:, :3] *= np.float32(units)
+    _, singular, rows = np.linalg.svd(np.float64(x) - np.float64(x).mean(0), full_matrices=False)
+    fit = pca(x, 5, method=method, whiten=True)
+    np.testing.assert_allclose(fit.eigenvalues, singular[:5] ** 2 / 60, rtol=2e-3)
+    np.testing.assert_allclose(np.abs((np.asarray(fit.components) * rows[:5]).sum(1)), 1, atol=1e-3)
+    np.testing.assert_allclose(fit.transform(x).std(0), 1, rtol=1e-2)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_wide_data_of_low_rank_is_not_whitened_into_noise(method):
+    x = normal(30, 2) @ normal(2, 300, seed=1)
+    assert not pca(x, 5, method=method, whiten=True).transform(x)[:, 2:].any()
+
+
 def test_wide_data_keeps_orthonormal_components_beyond_its_rank():
     fit = pca(normal(10, 300))
     assert fit.method == "gram"
@@ -104,6 +122,12 @@ def test_align_flips_components_and_their_codes():
     flipped = fit.align(fit.components * np.float32([[1], [-1]]))
     np.testing.assert_allclose(flipped.transform(IRIS), np.asarray(fit.transform(IRIS)) * [1, -1], atol=1e-6)
     np.testing.assert_array_equal(flipped.align(fit).components, fit.components)
+
+
+def test_align_matches_columns_by_name():
+    fit = pca(IRIS, 2)
+    other = pca(IRIS[IRIS.columns[::-1]], 2)
+    np.testing.assert_allclose(other.align(fit).transform(IRIS), fit.transform(IRIS), atol=1e-4)
 
 
 def test_moments_stand_in_for_rows():

@@ -66,6 +66,20 @@ def test_no_label_is_dropped(labels):
     np.testing.assert_allclose(found.means, [[1], [7]])
 
 
+def test_a_running_mean_keeps_its_digits_after_a_far_start():
+    x = normal(30, 2) * np.float32(1e-3)
+    running = moments(x + 1e4)
+    for _ in range(60):
+        running = running.decay(0.5).merge(moments(x))
+    np.testing.assert_allclose(running.mean, x.mean(0), rtol=1e-4)
+
+
+def test_the_weights_of_an_empty_class_are_held_fixed():
+    x, y, weights = normal(9, 2), np.arange(9) % 3, np.float32([0, 1, 1] * 3)
+    gradient = jax.grad(lambda weights: moments(x, y, weights=weights).mean[0])(weights)
+    np.testing.assert_allclose(gradient, weights * (x[:, 0] - np.average(x[:, 0], weights=weights)) / 6, atol=1e-6)
+
+
 def test_a_class_absent_from_a_traced_batch():
     x, y = normal(10, 2), np.arange(10) % 2 * 2
     found = jax.jit(lambda y: moments(x, y, n_classes=3, per_class=True))(y)

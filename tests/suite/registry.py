@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import dimred
-from dimred import graph, linalg, losses, neighbor_embedding, pairwise, quality, stats
+from dimred import graph, kernels, linalg, losses, neighbor_embedding, pairwise, quality, stats
 from tests.oracles import normal
 
 N = 24
@@ -108,7 +108,80 @@ def one_step(x):
     return neighbor_embedding.step(state, fixed_graph()).embedding
 
 
+def supervised_case(name, variant="", power=0, **options):
+    def weighted(x, y, weights, new=ROWS):
+        return getattr(dimred, name)(x, y, n_classes=3, weights=weights, **options).transform(new)
+
+    return Case(f"{name}/{variant}", lambda x: weighted(x, LABELS, None, x), power=power, weighted=weighted)
+
+
+def qda(x, y=LABELS, weights=None, new=ROWS):
+    return dimred.qda(x, y, n_classes=3, weights=weights).predict_log_proba(new)
+
+
+def robust(x, y=LABELS, weights=None):
+    return dimred.robust_fisher(x, y % 2, n_classes=2, weights=weights, mean_radius=0.2, covariance_radius="auto").ratio
+
+
+def kernel_pca_case(method):
+    def weighted(x, y, weights):
+        return dimred.kernel_pca(x, 2, weights=weights, method=method).transform(ROWS)
+
+    def call(x):
+        return dimred.kernel_pca(x, 2, method=method).embedding
+
+    return Case(f"kernel_pca/{method}", call, power=0, order=(0,), weighted=None if method == "nystrom" else weighted)
+
+
+def hsic(x, y=LABELS, weights=None):
+    return flat(*(stats.hsic(x, y, weights=weights, unbiased=both, normalized=both) for both in (False, True)))
+
+
+def scatter(x, y=LABELS, weights=None):
+    return stats.scatter(x, y, n_classes=3, weights=weights).within
+
+
+def fisher(x, y=LABELS, weights=None):
+    return losses.fisher(x, y, n_classes=3, weights=weights, shrinkage="auto")
+
+
+def mmd(x, y=None, weights=None):
+    return stats.mmd_squared(x, 1 + ROWS[:9], weights_x=weights)
+
+
+def rv(x, y=LABELS, weights=None):
+    return stats.rv(x, y, weights=weights)
+
+
+def bandwidth(x, y=None, weights=None):
+    return kernels.median_bandwidth(x, weights=weights)
+
+
 CASES = [
+    supervised_case("lda"),
+    supervised_case("lda", "repaired", shrinkage=0.1, floor=0.5, keep=0.6),
+    supervised_case("lda", "trace ratio", power=1, criterion="trace_ratio"),
+    supervised_case("dca"),
+    supervised_case("rca"),
+    supervised_case("supervised_pca", power=1, n_components=2),
+    supervised_case("supervised_pca", "kernel", n_components=2, kernel_y=kernels.RBF(), whiten=True),
+    supervised_case("double_supervised"),
+    supervised_case("roweis", power=None, n_components=2),
+    supervised_case("kernel_lda", ridge=1e-3),
+    *map(kernel_pca_case, ["dense", "iterative", "nystrom"]),
+    Case("qda", lambda x: qda(x, new=x), power=0, weighted=qda),
+    Case("robust_fisher", robust, power=0, weighted=robust),
+    Case("losses.fisher", fisher, "z", power=0, weighted=fisher),
+    Case("stats.scatter", scatter, power=2, weighted=scatter),
+    Case("stats.hsic", hsic, power=0, weighted=hsic),
+    Case("stats.rv", rv, power=0, weighted=rv),
+    Case("stats.mmd_squared", mmd, order=(), weighted=mmd),
+    Case("kernels.gram", lambda x: kernels.gram(kernels.Laplace(), x), power=0, order=(0, 1)),
+    Case("kernels.product", lambda x: kernels.product(None, jnp.tile(x, (1, 3)), ROWS), raw=False, power=0),
+    Case("kernels.center", lambda x: kernels.center(gram(x.T)), "k", raw=False, order=(0, 1)),
+    Case("kernels.resolve", lambda x: kernels.resolve(kernels.Polynomial(), x).scale, order=()),
+    Case("kernels.median_bandwidth", bandwidth, power=1, order=(), weighted=bandwidth),
+    Case("linalg.floor_eigenvalues", lambda x: linalg.floor_eigenvalues(gram(x), 30.0), "a", raw=False, order=()),
     *map(pca_case, ["covariance", "gram", "iterative"]),
     *map(fit_case, ["sne", "symmetric_sne", "tsne"]),
     *map(loss_case, ["sne", "symmetric_sne", "tsne"]),

@@ -76,11 +76,9 @@ def test_nan_is_never_silent(case):
 
 @cases(lambda case: case.raw)
 def test_wrong_shapes_are_named(case):
-    for bad, cause in [
-        (ROWS[:0], "is empty"),
-        (ROWS[:, 0], "must be two-dimensional"),
-        (ROWS[None], "must be two-dim"),
-    ]:
+    shapes = [(ROWS[:0], "is empty"), (ROWS[None], "must be two-dimensional"), (ROWS[:, 0], "must be two-dimensional")]
+    takes_a_column = case.name in ("stats.hsic", "stats.rv", "stats.mmd_squared")
+    for bad, cause in shapes[:2] if takes_a_column else shapes:
         with pytest.raises(ValueError, match=f"`{case.argument}` {cause}"):
             case.call(bad)
 

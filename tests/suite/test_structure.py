@@ -15,6 +15,7 @@ LAYERS = [
     {"_core"},
     {"linalg"},
     {"pairwise"},
+    {"kernels"},
     {"stats"},
     {"graph"},
     {"losses", "quality"},

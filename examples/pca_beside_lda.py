@@ -1,20 +1,26 @@
-"""PCA keeps the directions in which the digits vary most; LDA keeps those that tell them apart."""
+"""PCA keeps the directions in which wines vary most; LDA keeps those that tell their cultivars apart."""
 
 from matplotlib.figure import Figure
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_wine
 
 import dimred
 from examples.drawing import draw_map, run
 
 
 def draw(figure: Figure) -> None:
-    """Project the digits both ways."""
-    x, y = load_digits(return_X_y=True)
+    """Project the wines, in their raw units, both ways."""
+    x, y = load_wine(return_X_y=True)
     for axes, (name, fit) in zip(
         figure.subplots(1, 2), {"PCA": dimred.pca(x, 2), "LDA": dimred.lda(x, y, 2)}.items(), strict=True
     ):
         z = fit.transform(x)
-        draw_map(axes, z, y, "0123456789", f"{name}: 10-neighbour accuracy {dimred.quality.knn_accuracy(z, y):.2f}")
+        draw_map(
+            axes,
+            z / z.std(0, keepdims=True),
+            y,
+            [],
+            f"{name}: 10-neighbour accuracy {dimred.quality.knn_accuracy(z, y):.2f}",
+        )
 
 
 if __name__ == "__main__":

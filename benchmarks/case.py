@@ -19,6 +19,7 @@ class Contestant:
         name: As it appears in the table.
         load: Imports the library, and returns the function to time. That takes the case's arrays as keywords.
         to_native: Converts an input to the library's own array type, outside the timing.
+        prepare: Turns the converted inputs into the function's keywords, outside the timing.
         output: Reads the arrays that are scored from the function's result, outside the timing.
     """
 
@@ -26,6 +27,7 @@ class Contestant:
     load: Callable[[], Callable[..., Any]]
     to_native: Callable[[np.ndarray], Any] = np.asarray
     output: Callable[[Any], Any] = np.asarray
+    prepare: Callable[..., dict[str, Any]] = dict
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Case:
     scorer: Callable[..., Callable[[np.ndarray], dict[str, float]]]
 
 
-def ours(call: Callable[..., Any], output: Callable[[Any], Any]) -> Contestant:
+def ours(call: Callable[..., Any], output: Callable[[Any], Any], **options: Any) -> Contestant:
     """The contestant that runs `call(dimred, **arrays)` to completion."""
 
     def load() -> Callable[..., Any]:
@@ -62,7 +64,7 @@ def ours(call: Callable[..., Any], output: Callable[[Any], Any]) -> Contestant:
 
         return jnp.asarray(array).block_until_ready()
 
-    return Contestant("dimred", load, to_native, output)
+    return Contestant("dimred", load, to_native, output, **options)
 
 
 def peer(name: str, module: str, call: Callable[..., Any], **options: Any) -> Contestant:

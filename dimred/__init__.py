@@ -1,6 +1,6 @@
 """Dimension reduction as pure JAX functions."""
 
-from dimred import graph, kernels, linalg, losses, neighbor_embedding, pairwise, projection, quality, stats
+from dimred import graph, kernels, linalg, losses, neighbor_embedding, pairwise, projection, quality, spectral, stats
 from dimred._core import DimredWarning, Status
 from dimred.graph import Graph
 from dimred.neighbor_embedding._fits import sne, symmetric_sne, tsne
@@ -13,6 +13,9 @@ from dimred.projection._qda import qda
 from dimred.projection._rca import rca
 from dimred.projection._robust_fisher import robust_fisher
 from dimred.projection._roweis import double_supervised, roweis, supervised_pca
+from dimred.spectral._clustering import spectral_clustering
+from dimred.spectral._eigenmaps import laplacian_eigenmaps
+from dimred.spectral._kmeans import kmeans
 
 __version__ = "0.1.0"
 
@@ -26,6 +29,8 @@ __all__ = [
     "kernel_lda",
     "kernel_pca",
     "kernels",
+    "kmeans",
+    "laplacian_eigenmaps",
     "lda",
     "linalg",
     "losses",
@@ -39,6 +44,8 @@ __all__ = [
     "robust_fisher",
     "roweis",
     "sne",
+    "spectral",
+    "spectral_clustering",
     "stats",
     "supervised_pca",
     "symmetric_sne",

@@ -10,7 +10,7 @@ import pytest
 from matplotlib.image import imread
 
 from benchmarks.__main__ import main as benchmark
-from examples import bootstrap_band, digits_tsne, drawing, fashion_tsne, pca_beside_lda, roweis_square
+from examples import bootstrap_band, digits_tsne, drawing, fashion_tsne, pca_beside_lda, roweis_square, spectral_views
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -27,7 +27,9 @@ def test_the_demo(tmp_path):
     assert_is_a_picture(tmp_path / "map.png")
 
 
-@pytest.mark.parametrize("example", [bootstrap_band, pca_beside_lda, roweis_square], ids=lambda module: module.__name__)
+@pytest.mark.parametrize(
+    "example", [bootstrap_band, pca_beside_lda, roweis_square, spectral_views], ids=lambda module: module.__name__
+)
 def test_examples(example, tmp_path):
     drawing.run(example.draw, ["--output", str(tmp_path / "figure.png")])
     assert_is_a_picture(tmp_path / "figure.png")

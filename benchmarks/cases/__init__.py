@@ -1,5 +1,10 @@
 """Every case, by name. A new feature adds a module with a list `CASES`; it imports libraries only inside functions."""
 
-from benchmarks.cases import neighbor_embedding, neighbors, pca, projections
+import importlib
+import pkgutil
 
-CASES = {case.name: case for module in (neighbor_embedding, neighbors, pca, projections) for case in module.CASES}
+CASES = {
+    case.name: case
+    for module in pkgutil.iter_modules(__path__, f"{__name__}.")
+    for case in importlib.import_module(module.name).CASES
+}

@@ -33,6 +33,10 @@ class Status(enum.IntFlag):
     """Doubtful: all rows are the same."""
     CLASSES_OVERLAP = 1 << 18
     """Doubtful: within their uncertainty, two classes could have the same mean."""
+    DISCONNECTED = 1 << 19
+    """Doubtful: the graph has more connected components than the fit can make use of."""
+    EMPTY_CLUSTERS = 1 << 20
+    """Doubtful: fewer clusters have rows than were asked for."""
 
     TIED_CUT = 1 << 24
     """Advisory: the last eigenvalue kept ties with the first one dropped, so the subspace is not unique."""

@@ -4,23 +4,30 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
 from dimred._core import (
+    UNCHECKED,
     Faults,
     Result,
+    Status,
+    add_up,
     as_array,
     block_size,
     checked,
+    fault,
     inherited,
     map_blocks,
+    non_finite,
     require_memory,
     static,
     take,
 )
 
 _SHORT_LISTS = 256
+_COLUMNS = 8  # of the lists, in one pass of a product
 
 
 class Graph(Result):
@@ -45,16 +52,41 @@ class Graph(Result):
 
     def __matmul__(self, vectors: Any) -> Array:
         self._require_single("__matmul__")
-        array = as_array("vectors", vectors, self.weights.dtype)
-        if array.ndim not in (1, 2) or len(array) != self.n_nodes:
-            raise ValueError(f"A graph of {self.n_nodes} nodes cannot multiply `vectors` of shape {array.shape}.")
-        return _product(self, array.reshape(self.n_nodes, -1)).reshape(array.shape)
+        array = as_vectors(vectors, self)
+        return multiply(self, array.reshape(self.n_nodes, -1)).reshape(array.shape)
 
     def to_dense(self) -> Float[Array, "n n"]:
         """W as a matrix."""
         self._require_single("to_dense")
         require_memory(self.n_nodes, self.n_nodes, self.weights, "`graph @ v` multiplies without storing it.", copies=2)
         return _to_dense(self)
+
+    def to_scipy(self) -> Any:
+        """W as a `scipy.sparse.csr_array`. The graph must be concrete."""
+        from scipy.sparse import csr_array
+
+        self._require_single("to_scipy")
+        sources = np.repeat(self.at_sources(jnp.arange(self.n_nodes, dtype=jnp.int32)), self.indices.shape[1])
+        listed = csr_array((np.ravel(self.weights).copy(), (sources, np.ravel(self.indices))), (self.n_nodes,) * 2)
+        listed.eliminate_zeros()
+        return listed + listed.T if self.symmetric else listed
+
+    def subgraph(self, indices: Any) -> "Graph":
+        """The graph among the distinct nodes `indices`, in their order. They may be traced, or a concrete mask."""
+        self._require_single("subgraph")
+        nodes = indices if isinstance(indices, jax.Array) else np.asarray(indices)
+        if nodes.dtype == bool and nodes.shape == (self.n_nodes,):
+            nodes = np.flatnonzero(nodes)
+        if nodes.ndim != 1 or nodes.dtype.kind not in "iu" or not len(nodes):
+            raise ValueError(
+                f"`indices` must be a vector of node numbers, but is {nodes.dtype} of shape {nodes.shape}."
+            )
+        return _subgraph(self, jnp.asarray(nodes.astype(np.int32)))
+
+    def row_sums(self) -> Array:
+        """W1, the degrees."""
+        listed = self.sum_by_source(self.weights.sum(1))
+        return listed + self.sum_by_target(self.weights) if self.symmetric else listed
 
     def at_sources(self, values: Array) -> Array:
         """The entry of `values`, one a node, that belongs to each list's owner."""
@@ -71,10 +103,52 @@ class Graph(Result):
         return jax.ops.segment_sum(values.reshape(-1, *values.shape[2:]), self.indices.ravel(), self.n_nodes)
 
 
+def as_graph(name: str, graph: Any, z: Array | None = None) -> Graph:
+    """Check that `graph` is one, and if there are codes `z`, give it their type and check it has a node for each."""
+    if not isinstance(graph, Graph):
+        raise ValueError(f"`{name}` must be a `Graph`. Build one with `graph.knn_graph` or `graph.from_matrix`.")
+    graph._require_single("fit")
+    if z is not None and graph.n_nodes != len(z):
+        raise ValueError(f"`{name}` has {graph.n_nodes} nodes, but the map has {len(z)} rows.")
+    return graph if z is None else graph.replace(weights=graph.weights.astype(z.dtype))
+
+
+def as_vectors(vectors: Any, graph: Graph) -> Array:
+    """Convert what a graph or its Laplacian is to multiply."""
+    array = as_array("vectors", vectors, graph.weights.dtype)
+    if array.ndim not in (1, 2) or len(array) != graph.n_nodes:
+        raise ValueError(f"A graph of {graph.n_nodes} nodes cannot multiply `vectors` of shape {array.shape}.")
+    return array
+
+
+def graph_faults(name: str, graph: Graph) -> Faults:
+    """Check a graph, which its user may have built or changed by hand."""
+    return [
+        *inherited(name, graph),
+        *non_finite(**{name: graph.weights}),
+        fault(
+            Status.INVALID_GRAPH,
+            (graph.indices < 0) | (graph.indices >= graph.n_nodes),
+            f"`{name}` has an edge to no node.",
+        ),
+        fault(Status.INVALID_GRAPH, graph.weights < 0, f"`{name}` has negative weights."),
+    ]
+
+
+def undirected(graph: Graph) -> Graph:
+    """(W + Wᵀ)/2."""
+    return graph if graph.symmetric else graph.replace(weights=graph.weights / 2, symmetric=True)
+
+
+def opposite_places(graph: Graph) -> Array:
+    """For each listed edge, the place of the opposite edge in the flattened lists, or −1 if it is not listed."""
+    short = graph.owners is None and graph.indices.shape[1] <= _SHORT_LISTS
+    return _opposites_by_scanning(graph) if short else _opposites_by_sorting(graph)
+
+
 def opposite_weights(graph: Graph) -> Float[Array, "m k"]:
     """A_ji for each listed edge A_ij, or 0 where the opposite edge is not listed."""
-    short = graph.owners is None and graph.indices.shape[1] <= _SHORT_LISTS
-    places = _opposites_by_scanning(graph) if short else _opposites_by_sorting(graph)
+    places = opposite_places(graph)
     return jnp.where(places >= 0, take(graph.weights.ravel(), jnp.maximum(places, 0)), 0)
 
 
@@ -105,15 +179,49 @@ def _opposites_by_sorting(graph: Graph) -> Array:
 
 
 @jax.jit
-def _product(graph: Graph, vectors: Array) -> Array:
-    def gathered(lists: tuple[Array, Array]) -> Array:
-        return (take(vectors, lists[0]) * lists[1][:, :, None]).sum(1)
+def multiply(graph: Graph, vectors: Array) -> Array:
+    """W times n×d vectors, a few columns of the lists at a time, so that no array holds a row for every edge."""
+    m, k = graph.indices.shape
+    width = min(k, _COLUMNS if jax.default_backend() == "cpu" else max(1, 2**27 // (m * vectors.shape[1])))
+    sources = graph.at_sources(vectors)
 
-    size = block_size(graph.indices.shape[1] * vectors.shape[1])
-    product = graph.sum_by_source(map_blocks(gathered, (graph.indices, graph.weights), size))
-    if graph.symmetric:
-        product += graph.sum_by_target(graph.at_sources(vectors)[:, None] * graph.weights[:, :, None])
-    return product
+    def one_pass(totals: tuple[Array, Array], edges: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
+        gathered, scattered = totals
+        indices, weights = edges
+        if width > _COLUMNS:
+            gathered += (take(vectors, indices) * weights[:, :, None]).sum(0)
+        else:
+            gathered += add_up(take(vectors, j) * w[:, None] for j, w in zip(indices, weights, strict=True))
+        if graph.symmetric:
+            scattered = scattered.at[indices].add(sources[None] * weights[:, :, None], **UNCHECKED)
+        return (gathered, scattered), None
+
+    start = jnp.zeros_like(sources), jnp.zeros_like(vectors)
+    (gathered, scattered), _ = lax.scan(one_pass, start, in_passes(graph, width))
+    return graph.sum_by_source(gathered) + scattered
+
+
+def in_passes(graph: Graph, width: int) -> tuple[Array, Array]:
+    """The indices and the weights as passes × `width` columns × lists, padded with weight 0."""
+    m, k = graph.indices.shape
+    padding = (0, -k % width), (0, 0)
+    indices, weights = jnp.pad(graph.indices.T, padding, mode="edge"), jnp.pad(graph.weights.T, padding)
+    return indices.reshape(-1, width, m), weights.reshape(-1, width, m)
+
+
+@checked()
+def _subgraph(graph: Graph, nodes: Array) -> tuple[Graph, Faults]:
+    size = len(nodes)
+    order = jnp.arange(size, dtype=jnp.int32)
+    numbers = jnp.full(graph.n_nodes, -1, jnp.int32).at[nodes].set(order)
+    wrong = (nodes < 0) | (nodes >= graph.n_nodes) | (numbers[nodes] != order)
+    message = f"`indices` must be distinct nodes from 0 to {graph.n_nodes - 1}."
+    lists = nodes if graph.owners is None else jnp.argsort(numbers[graph.owners])
+    sources, targets = graph.at_sources(numbers)[lists][:, None], numbers[graph.indices[lists]]
+    kept, owners = (sources >= 0) & (targets >= 0), jnp.maximum(sources, 0)
+    indices, weights = jnp.where(kept, targets, owners), jnp.where(kept, graph.weights[lists], 0)
+    part = Graph(indices, weights, None if graph.owners is None else owners[:, 0], size, graph.symmetric)
+    return part, [*inherited("graph", graph), fault(Status.INVALID_GRAPH, wrong, message)]
 
 
 @checked()

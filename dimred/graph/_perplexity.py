@@ -28,9 +28,10 @@ from dimred._core import (
     safe_sqrt,
     solve_elementwise,
 )
+from dimred.graph._data import as_searched, coincident, nearest
 from dimred.graph._graph import Graph
 from dimred.pairwise import Neighbors
-from dimred.pairwise._knn import Metric, as_searchable, search
+from dimred.pairwise._knn import Metric
 
 DEFAULT_PERPLEXITY = 30.0
 
@@ -88,25 +89,12 @@ def perplexity_bandwidths(
 def _arguments(
     data: Any, perplexity: Any, n_neighbors: int | None, metric: Metric, key: Array | None
 ) -> tuple[Neighbors, Array]:
-    if isinstance(data, Graph):
-        raise ValueError("`data` is a `Graph`, which holds affinities already. Pass rows or `Neighbors`.")
-    if isinstance(data, Neighbors):
-        data._require_single("perplexity_graph")
-        if data.source == "queries":
-            raise ValueError(
-                "`data` holds the neighbours of queries, but those of the rows among themselves are needed."
-            )
-        if metric != "euclidean":
-            raise ValueError("`metric` has no effect when `data` is `Neighbors`, whose distances are used as they are.")
-        data = data.cleaned()
-        n, available = data.indices.shape
-        if n_neighbors is None and not is_concrete(perplexity):
-            n_neighbors = available
-        neighbors = data.truncate(_count(perplexity, n_neighbors, n, available, "the length of the lists in `data`"))
-    else:
-        rows = as_searchable("data", data, metric)
-        k = _count(perplexity, n_neighbors, len(rows), len(rows) - 1, "the other rows of `data`")
-        neighbors = search("data", rows, k, None, metric, "auto", key)
+    data, available, limit = as_searched(data, metric)
+    listed = isinstance(data, Neighbors)
+    if listed and n_neighbors is None and not is_concrete(perplexity):
+        n_neighbors = available
+    k = _count(perplexity, n_neighbors, len(data.indices if listed else data), available, limit)
+    neighbors = nearest(data, k, metric, key)
     return neighbors, as_array("perplexity", perplexity, neighbors.distances.dtype)
 
 
@@ -147,7 +135,7 @@ def _calibrate(neighbors: Neighbors, perplexity: Array, wanted: str) -> tuple[An
         *inherited("data", neighbors),
         fault(Status.INVALID_OPTION, ~valid, _out_of_range(k, "`n_neighbors`"), scales[jnp.argmin(valid)]),
         fault(Status.PERPLEXITY_MISSED, missed),
-        fault(Status.NO_VARIANCE, ~neighbors.distances.any(), "`data` has no variance: all its neighbours coincide."),
+        coincident(neighbors),
     ]
     if wanted == "bandwidths":
         return bandwidths.reshape(n, *perplexity.shape), faults

@@ -74,7 +74,7 @@ def as_square(name: str, value: Any) -> Array:
 
 def asymmetry(name: str, entries: Array, transposed: Array) -> Fault:
     """Check that a matrix equals its transpose, to 1% of each entry and of the diagonal beside it."""
-    sizes = jnp.abs(entries) + 1e-3 * jnp.abs(entries).max()
+    sizes = jnp.abs(entries) + 1e-3 * jnp.abs(entries).max(initial=0)
     if entries.shape[0] == entries.shape[1]:
         roots = jnp.sqrt(jnp.abs(jnp.diag(entries)))
         sizes += roots[:, None] * roots[None]

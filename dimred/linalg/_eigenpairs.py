@@ -80,6 +80,11 @@ def apply(operator: Any, vectors: Array) -> Array:
     return operator(vectors) if callable(operator) else matmul(operator, vectors)
 
 
+def negated(operator: Any, vectors: Array) -> Array:
+    """−A times vectors: the top of its spectrum is the bottom of A's."""
+    return -apply(operator, vectors)
+
+
 def signs(columns: Float[Array, "n k"]) -> Float[Array, " k"]:
     """The ±1 that makes the first of each column's largest entries positive. Entries within 0.1% count as tied."""
     sizes = jnp.abs(columns)

@@ -28,7 +28,7 @@ from dimred._core import (
     safe_divide,
     static,
 )
-from dimred.linalg._eigenpairs import ROUNDING, Eigenpairs, Spectrum, eigenpairs
+from dimred.linalg._eigenpairs import ROUNDING, Eigenpairs, Spectrum, eigenpairs, negated
 
 MAX_STEPS = 500
 
@@ -76,7 +76,7 @@ def eigh_operator(
         converted, closed_over = jax.closure_convert(operator, example)
         operator = _Columnwise(closed_over, converted) if closed_over else jax.tree_util.Partial(operator)
     tolerance = None if tolerance is None else as_option("tolerance", tolerance, dtype)
-    signed = operator if largest else jax.tree_util.Partial(_negated, operator)
+    signed = operator if largest else jax.tree_util.Partial(negated, operator)
     state = search(signed, size, k, example.dtype, tolerance, as_count("max_steps", max_steps), key)
     return _result(signed, state, tolerance, k, bool(largest))
 
@@ -184,7 +184,3 @@ def _tolerance(given: Array | None, dtype: Any) -> Any:
 
 def _times(matrix: Any, vectors: Array) -> Array:
     return matmul(matrix, vectors) if isinstance(matrix, jax.Array) else matrix @ vectors
-
-
-def _negated(operator: Any, vectors: Array) -> Array:
-    return -operator(vectors)

@@ -2,5 +2,6 @@
 
 from dimred.losses._fisher import fisher
 from dimred.losses._sne import map_probabilities, sne, symmetric_sne, tsne
+from dimred.losses._spectral import spectral
 
-__all__ = ["fisher", "map_probabilities", "sne", "symmetric_sne", "tsne"]
+__all__ = ["fisher", "map_probabilities", "sne", "spectral", "symmetric_sne", "tsne"]

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from dimred._core import UNCHECKED, Record, add_up, safe_divide, take
 from dimred.graph import Graph
-from dimred.graph._graph import opposite_weights
+from dimred.graph._graph import in_passes, opposite_weights
 from dimred.losses._costs import Cost
 from dimred.stats._divergences import p_log_q
 
@@ -78,12 +78,8 @@ class Springs(Record):
 
 def springs(edges: Graph) -> Springs:
     """Lay out the edges once, for many calls of `pull`."""
-    indices, weights = edges.indices.T, edges.weights.T
-    k, m = indices.shape
-    width = _CPU_COLUMNS if jax.default_backend() == "cpu" else k
-    padding = (0, -k % width), (0, 0)
-    indices, weights = jnp.pad(indices, padding, mode="edge"), jnp.pad(weights, padding)
-    return Springs(indices.reshape(-1, width, m), weights.reshape(-1, width, m), edges)
+    width = _CPU_COLUMNS if jax.default_backend() == "cpu" else edges.indices.shape[1]
+    return Springs(*in_passes(edges, width), edges)
 
 
 def pull(z: Float[Array, "n d"], layout: Springs, cost: Cost, first: Any = 0, last: Any = None) -> Float[Array, "n d"]:

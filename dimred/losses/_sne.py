@@ -14,12 +14,12 @@ from dimred._core import (
     checked,
     fault,
     fixed_at_zero,
-    inherited,
     non_finite,
     require_memory,
     weight_faults,
 )
 from dimred.graph import Graph
+from dimred.graph._graph import as_graph, graph_faults
 from dimred.losses._attraction import Affinities, affinities, attraction
 from dimred.losses._costs import Cost, as_cost
 from dimred.losses._repulsion import log_normalizer, uses_grid
@@ -82,34 +82,15 @@ def divergence(z: Array, p: Affinities, cost: Cost, weights: Array | None, grid:
     return p.neg_entropy + attraction(z, p.edges, cost) + log_normalizer(z, cost, p.rows, weights, grid)
 
 
-def as_graph(name: str, graph: Any, n_rows: int, dtype: Any) -> Graph:
-    """Check that `graph` is one, with a node for each row."""
-    if not isinstance(graph, Graph):
-        raise ValueError(f"`{name}` must be a `Graph`. Build one with `graph.perplexity_graph` or `graph.from_matrix`.")
-    graph._require_single("loss")
-    if graph.n_nodes != n_rows:
-        raise ValueError(f"`{name}` has {graph.n_nodes} nodes, but the map has {n_rows} rows.")
-    return graph.replace(weights=graph.weights.astype(dtype))
-
-
-def graph_faults(name: str, graph: Graph, p: Affinities) -> Faults:
+def affinity_faults(name: str, graph: Graph, p: Affinities) -> Faults:
     """Check that a graph defines probabilities."""
-    return [
-        *inherited(name, graph),
-        *non_finite(**{name: graph.weights}),
-        fault(
-            Status.INVALID_GRAPH,
-            (graph.indices < 0) | (graph.indices >= graph.n_nodes),
-            f"`{name}` has an edge to no node.",
-        ),
-        fault(Status.INVALID_GRAPH, graph.weights < 0, f"`{name}` has negative weights."),
-        fault(Status.INVALID_GRAPH, ~(p.rows > 0).any(), f"`{name}` has no edge between rows that count."),
-    ]
+    empty = fault(Status.INVALID_GRAPH, ~(p.rows > 0).any(), f"`{name}` has no edge between rows that count.")
+    return [*graph_faults(name, graph), empty]
 
 
 def _arguments(name: str, z: Any, graph: Graph, dof: Any, weights: Any, method: str) -> tuple[Any, ...]:
     z = as_rows("z", z)
-    graph = as_graph("graph", graph, len(z), z.dtype)
+    graph = as_graph("graph", graph, z)
     return z, graph, as_cost(name, dof, z.dtype), as_weights(weights, z), uses_grid(method, z)
 
 
@@ -117,7 +98,7 @@ def _arguments(name: str, z: Any, graph: Graph, dof: Any, weights: Any, method: 
 def _loss(z: Array, graph: Graph, cost: Cost, weights: Array | None, grid: bool) -> tuple[Array, Faults]:
     weights = None if weights is None else fixed_at_zero(weights)
     p = affinities(graph, cost, weights)
-    faults = [*non_finite(z=z), *weight_faults(weights), *cost.faults(), *graph_faults("graph", graph, p)]
+    faults = [*non_finite(z=z), *weight_faults(weights), *cost.faults(), *affinity_faults("graph", graph, p)]
     if grid and weights is not None:  # padding may lie anywhere, and must not stretch the grid
         z = jnp.where(weights[:, None] > 0, z, z[jnp.argmax(weights)][None])
     return divergence(z, p, cost, weights, grid), faults

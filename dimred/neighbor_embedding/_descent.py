@@ -7,7 +7,6 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from dimred._core import Record, Solver, add_up, safe_divide, safe_sqrt, static
-from dimred.graph import Graph
 from dimred.losses._attraction import Springs, pull
 from dimred.losses._costs import Cost
 from dimred.losses._exact_repulsion import push
@@ -45,11 +44,6 @@ class State(Record):
 def at_rest(z: Float[Array, "n d"], n_steps: Any = 0) -> State:
     """The state from which a descent sets out."""
     return State(z, jnp.zeros_like(z), jnp.ones_like(z), jnp.asarray(n_steps, jnp.int32), jnp.ones((), z.dtype))
-
-
-def degrees(edges: Graph) -> Float[Array, " n"]:
-    """∑_j p_ij of each point, which is how stiffly its neighbours hold it."""
-    return (edges.sum_by_source(edges.weights.sum(1)) + edges.sum_by_target(edges.weights)) / 2
 
 
 def update(

@@ -24,8 +24,8 @@ from dimred.graph import Graph
 from dimred.losses._attraction import Affinities, affinities, springs
 from dimred.losses._costs import Cost
 from dimred.losses._repulsion import uses_grid
-from dimred.losses._sne import divergence, graph_faults
-from dimred.neighbor_embedding._descent import Descent, State, at_rest, degrees, grid_sizes, heavy_passes
+from dimred.losses._sne import affinity_faults, divergence
+from dimred.neighbor_embedding._descent import Descent, State, at_rest, grid_sizes, heavy_passes
 from dimred.neighbor_embedding._schedule import Schedule
 
 _EXACT_ROWS = 1000
@@ -96,8 +96,8 @@ def _prepare(graph: Graph, cost: Cost, schedule: Schedule, sizes: tuple[int, ...
     layout = springs(p.edges)
     holds_light_edges = graph.n_nodes > _EXACT_ROWS and not graph.symmetric and not cost.gaussian
     heavy = heavy_passes(layout) if holds_light_edges else jnp.int32(len(layout.indices))
-    descent = Descent(cost, layout, heavy, p.rows, degrees(p.edges), schedule, sizes)
-    return _Plan(descent, p.neg_entropy), [*graph_faults("data", graph, p), *cost.faults(), *schedule.faults()]
+    descent = Descent(cost, layout, heavy, p.rows, p.edges.row_sums() / 2, schedule, sizes)
+    return _Plan(descent, p.neg_entropy), [*affinity_faults("data", graph, p), *cost.faults(), *schedule.faults()]
 
 
 @checked("grid")

@@ -7,12 +7,12 @@ from jaxtyping import Array
 
 from dimred._core import as_count, as_option
 from dimred.graph import Graph, perplexity_graph
+from dimred.graph._data import require_no_search
 from dimred.graph._perplexity import DEFAULT_PERPLEXITY
 from dimred.losses._costs import as_cost
-from dimred.losses._repulsion import uses_grid
 from dimred.neighbor_embedding._embedding import Embedding, descend
 from dimred.neighbor_embedding._schedule import Schedule, default_steps
-from dimred.neighbor_embedding._start import start
+from dimred.neighbor_embedding._start import start, starts_spectrally
 from dimred.pairwise import Neighbors
 from dimred.pairwise._knn import Metric, as_searchable
 
@@ -46,8 +46,8 @@ def tsne(
         perplexity: The effective number of neighbours, 30 by default, or a tuple of them.
         n_neighbors: The neighbours of each row, as for `graph.perplexity_graph`.
         metric: As for `pairwise.knn`.
-        init: `"pca"`, the default for rows; a key, for a random start, which is the default otherwise; or an n×d
-            array, which is centred and scaled down. To go on from a map as it is, use `resume`.
+        init: `"pca"`, the default for rows; `"spectral"`, the default otherwise; a key, for a random start; or an
+            n×d array, which is centred and scaled down. To go on from a map as it is, use `resume`.
         dof: ν. Below 1 the tails are heavier and the clusters finer.
         exaggeration: A factor on the attraction after the early phase. Above 1 it draws clusters tighter.
         early_exaggeration: That factor at first; it fades to `exaggeration` over the last 40% of the early steps.
@@ -125,19 +125,19 @@ def _embed(
         data._require_single(name)
     else:
         data = as_searchable("data", data, metric)
-    if isinstance(data, Graph) and (perplexity is not None or n_neighbors is not None or metric != "euclidean"):
-        raise ValueError(
-            "`data` is a `Graph`, which holds affinities: `perplexity`, `n_neighbors` and `metric` do not apply."
-        )
+    if isinstance(data, Graph):
+        require_no_search(metric, perplexity=perplexity, n_neighbors=n_neighbors)
 
-    state = start(data, n_components, init=init, metric=metric, key=key)
-    z = state.embedding
-    uses_grid(method, z)  # refuses a wrong `method` before the search, not after it
-    cost, schedule = as_cost(name, dof, z.dtype), _schedule(len(z), z.dtype, **timing)
+    # The spectral start is taken from the affinities. Any other comes first, so that a wrong one is refused at once.
+    state = (
+        None if starts_spectrally(data, init, metric) else start(data, n_components, init=init, metric=metric, key=key)
+    )
     if not isinstance(data, Graph):
         perplexity = DEFAULT_PERPLEXITY if perplexity is None else perplexity
         data = perplexity_graph(data, perplexity, n_neighbors=n_neighbors, metric=metric, key=key)
-    return descend(state, data, cost, schedule, method)
+    state = state or start(data, n_components, key=key)
+    dtype = state.embedding.dtype
+    return descend(state, data, as_cost(name, dof, dtype), _schedule(data.n_nodes, dtype, **timing), method)
 
 
 def _schedule(

@@ -20,10 +20,12 @@ from dimred._core import (
     safe_sqrt,
 )
 from dimred.graph import Graph
+from dimred.graph._spectrum import lowest_modes
 from dimred.neighbor_embedding._descent import START_DEVIATION, State, at_rest
 from dimred.pairwise import Neighbors
 from dimred.pairwise._knn import Metric, as_searchable, unit_rows
 from dimred.projection._principal_axes import axes_of_rows, choose_route
+from dimred.spectral._eigenmaps import as_source
 
 _JITTER = 0.01  # of the deviation: it parts equal rows, and opens the axes that the start leaves flat
 
@@ -36,9 +38,9 @@ def start(
     Args:
         data: Rows, `pairwise.Neighbors` or a `Graph`.
         n_components: The dimension of the map.
-        init: `"pca"`, the default for rows; a key, for a random start, which is the default otherwise; or an array.
+        init: `"pca"`, the default for rows; `"spectral"`, the default otherwise; a key, for a random one; or an array.
         metric: As for `pairwise.knn`. With `"cosine"` the principal components are those of the unit rows.
-        key: Draws a little jitter, and the default random start; a fixed draw by default.
+        key: Draws a little jitter; a fixed draw by default.
 
     >>> start([[0.0, 1.0, 5.0], [2.0, 0.0, 1.0], [4.0, 4.0, 0.0]]).embedding.shape
     (3, 2)
@@ -48,18 +50,33 @@ def start(
     key = as_key(key)
     if is_key(init):
         return _start(jnp.zeros((n, d), dtype), init, d, "given")
-    if init is None and rows is None:
-        return _start(jnp.zeros((n, d), dtype), key, d, "given")
     if init is None or isinstance(init, str):
-        if init not in (None, "pca"):
-            raise ValueError(f'`init` must be "pca", a key for a random start, or an array, but is {init!r}.')
+        if init not in (None, "pca", "spectral"):
+            raise ValueError(
+                f'`init` must be "pca", "spectral", a key for a random start, or an array, but is {init!r}.'
+            )
+        if starts_spectrally(data, init, metric):
+            return _start(_eigenmap(data, n, d, metric, key), key, d, "given")
         if rows is None:
-            raise ValueError('`init="pca"` needs rows. Pass a key or an array as `init`.')
+            raise ValueError('`init="pca"` needs rows. Pass "spectral", a key or an array as `init`.')
         return _start(rows, key, d, "cosine" if metric == "cosine" else "pca")
     given = as_rows("init", init, dtype)
     if given.shape != (n, d):
         raise ValueError(f"`init` must have shape {(n, d)}, a row for each of `data`, but has shape {given.shape}.")
     return _start(given, key, d, "given")
+
+
+def starts_spectrally(data: Any, init: Any, metric: Metric) -> bool:
+    """Whether `init` asks for the spectral start, which is the default where there are no rows."""
+    without_rows = isinstance(data, Graph | Neighbors) or metric == "precomputed"
+    return without_rows if init is None else isinstance(init, str) and init == "spectral"
+
+
+def _eigenmap(data: Any, n: int, d: int, metric: Metric, key: Array) -> Array:
+    """A rough one is enough, so falling short of the tolerance is no fault here."""
+    graph = data if isinstance(data, Graph) else as_source(data, None, metric, key)[0]
+    modes = lowest_modes(lax.stop_gradient(graph), min(d + 1, n), tolerance=0.05, max_steps=500, key=key, warn=False)
+    return jnp.pad(modes.vectors[:, 1:], ((0, 0), (0, d + 1 - len(modes.values))))
 
 
 def _describe(data: Any, metric: Metric) -> tuple[int, Any, Array | None]:

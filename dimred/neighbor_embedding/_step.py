@@ -7,11 +7,12 @@ from jaxtyping import Array
 
 from dimred._core import Faults, as_option, checked, non_finite, positive, within
 from dimred.graph import Graph
+from dimred.graph._graph import as_graph
 from dimred.losses._attraction import affinities, pull, springs
 from dimred.losses._costs import Cost, as_cost
 from dimred.losses._repulsion import log_normalizer, uses_grid
-from dimred.losses._sne import as_graph, graph_faults
-from dimred.neighbor_embedding._descent import State, degrees, stable_step, update
+from dimred.losses._sne import affinity_faults
+from dimred.neighbor_embedding._descent import State, stable_step, update
 
 
 def step(
@@ -50,7 +51,7 @@ def step(
         raise ValueError(f"`state` is a batch of shape {z.shape[:-2]}, and `step` works on one. Use `jax.vmap`.")
     return _step(
         state,
-        as_graph("graph", graph, len(z), z.dtype),
+        as_graph("graph", graph, z),
         as_cost(cost, dof, z.dtype),
         as_option("exaggeration", exaggeration, z.dtype),
         as_option("momentum", momentum, z.dtype),
@@ -66,7 +67,7 @@ def _step(
     z, p = state.embedding, affinities(graph, cost)
     faults = [
         *non_finite(state=z),
-        *graph_faults("graph", graph, p),
+        *affinity_faults("graph", graph, p),
         *cost.faults(),
         *positive(exaggeration=exaggeration, learning_rate=rate),
         *within(0, 1, momentum=momentum),
@@ -74,4 +75,6 @@ def _step(
     together = exaggeration * pull(z, springs(p.edges), cost)
     away = jax.grad(log_normalizer)(z, cost, p.rows, None, grid)
     rate = len(z) / exaggeration if rate is None else rate
-    return update(state, together, away, momentum, rate, stable_step(cost, degrees(p.edges), exaggeration)), faults
+    return update(
+        state, together, away, momentum, rate, stable_step(cost, p.edges.row_sums() / 2, exaggeration)
+    ), faults

@@ -129,6 +129,17 @@ def test_starts():
     assert tsne(FEW[:, 20:21] + normal(200, 1)).embedding.std(0).min() > 0.1
 
 
+def test_a_fit_without_rows_starts_from_the_eigenmap():
+    graph = perplexity_graph(FEW)
+    codes = np.asarray(dimred.laplacian_eigenmaps(graph).embedding)
+    codes = codes - codes.mean(0)
+    expected = 1e-4 * codes / codes.std(0).max()
+    for data, init in ((knn(FEW, 199), None), (graph, None), (FEW, "spectral")):
+        np.testing.assert_allclose(tsne(data, init=init, n_steps=0).embedding, expected, atol=5e-6)
+    assert tsne(graph).kl < 0.35
+    assert neighbor_embedding.start(FEW, init="spectral").embedding.std(0).max() == pytest.approx(1e-4)
+
+
 def test_a_loop_over_the_public_step_makes_a_map():
     graph, state = perplexity_graph(FEW), neighbor_embedding.start(FEW)
     exaggerations = np.float32([12] * 100 + [1] * 400)

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 import dimred
-from tests.suite.registry import LABELS, ROWS, N, assert_close, cases
+from tests.suite.case import LABELS, ROWS, N
+from tests.suite.registry import assert_close, cases
 
 
 @cases(lambda case: case.power is not None)

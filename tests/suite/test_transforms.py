@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from tests.oracles import central_difference, normal
-from tests.suite.registry import ROWS, assert_close, cases
+from tests.suite.case import ROWS
+from tests.suite.registry import assert_close, cases
 
 OTHER_ROWS = ROWS + 0.3 * normal(*ROWS.shape, seed=1)
 DIRECTION = normal(*ROWS.shape, seed=2).astype(np.float64)

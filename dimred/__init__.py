@@ -1,5 +1,8 @@
 """Dimension reduction as pure JAX functions."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from dimred import graph, kernels, linalg, losses, neighbor_embedding, pairwise, projection, quality, spectral, stats
 from dimred._core import DimredWarning, Status
 from dimred.graph import Graph
@@ -17,12 +20,21 @@ from dimred.spectral._clustering import spectral_clustering
 from dimred.spectral._eigenmaps import laplacian_eigenmaps
 from dimred.spectral._kmeans import kmeans
 
+if TYPE_CHECKING:
+    from dimred import nn
+    from dimred.nn._autoencoder import autoencoder
+    from dimred.nn._vae import vae
+
 __version__ = "0.1.0"
+
+# The names that need Flax, and the modules that they are loaded from on first use.
+_LAZY = {"nn": "dimred.nn", "autoencoder": "dimred.nn._autoencoder", "vae": "dimred.nn._vae"}
 
 __all__ = [
     "DimredWarning",
     "Graph",
     "Status",
+    "autoencoder",
     "dca",
     "double_supervised",
     "graph",
@@ -35,6 +47,7 @@ __all__ = [
     "linalg",
     "losses",
     "neighbor_embedding",
+    "nn",
     "pairwise",
     "pca",
     "projection",
@@ -50,4 +63,16 @@ __all__ = [
     "supervised_pca",
     "symmetric_sne",
     "tsne",
+    "vae",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(_LAZY[name])
+    return module if module.__name__ == f"{__name__}.{name}" else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

@@ -17,7 +17,7 @@ def draw_graph(axes: Axes, x: np.ndarray, graph: dimred.Graph, colors: Any, titl
     """Draw the edges in grey, and the nodes in their colours."""
     axes.add_collection(LineCollection(x[np.transpose(graph.to_scipy().nonzero())], colors="0.8", linewidths=0.4))
     axes.scatter(*x.T, c=colors, s=size, cmap="coolwarm", zorder=2)
-    axes.set(title=title, aspect="equal")
+    axes.set(title=title, aspect="equal", ymargin=0.1)
     axes.set_axis_off()
 
 
@@ -25,7 +25,7 @@ def draw(figure: Figure) -> None:
     """Above, the first eigenvector of two graphs. Below, the best of all partitions of a third by two measures."""
     figure.set_size_inches(10, 7)
     above, below = figure.subplots(2, 2, height_ratios=[3, 2])
-    moons, roll = make_moons(400, noise=0.08, random_state=0)[0], make_swiss_roll(1500, random_state=0)[0]
+    moons, roll = make_moons(400, noise=0.07, random_state=0)[0], make_swiss_roll(1500, random_state=0)[0]
     for axes, x, shown, reading in zip(
         above, (moons, roll), (moons, roll[:, ::2]), ("clusters", "a coordinate"), strict=True
     ):

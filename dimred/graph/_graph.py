@@ -183,18 +183,22 @@ def multiply(graph: Graph, vectors: Array) -> Array:
     """W times n×d vectors, a few columns of the lists at a time, so that no array holds a row for every edge."""
     m, k = graph.indices.shape
     width = min(k, _COLUMNS if jax.default_backend() == "cpu" else max(1, 2**27 // (m * vectors.shape[1])))
+
+    def gather(indices: Array, weights: Array) -> Array:
+        if len(indices) > 2 * _COLUMNS:
+            return (take(vectors, indices) * weights[:, :, None]).sum(0)
+        return add_up(take(vectors, j) * w[:, None] for j, w in zip(indices, weights, strict=True))
+
+    if k <= 2 * _COLUMNS and not graph.symmetric:
+        return graph.sum_by_source(gather(graph.indices.T, graph.weights.T))
     sources = graph.at_sources(vectors)
 
     def one_pass(totals: tuple[Array, Array], edges: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
         gathered, scattered = totals
         indices, weights = edges
-        if width > _COLUMNS:
-            gathered += (take(vectors, indices) * weights[:, :, None]).sum(0)
-        else:
-            gathered += add_up(take(vectors, j) * w[:, None] for j, w in zip(indices, weights, strict=True))
         if graph.symmetric:
             scattered = scattered.at[indices].add(sources[None] * weights[:, :, None], **UNCHECKED)
-        return (gathered, scattered), None
+        return (gathered + gather(indices, weights), scattered), None
 
     start = jnp.zeros_like(sources), jnp.zeros_like(vectors)
     (gathered, scattered), _ = lax.scan(one_pass, start, in_passes(graph, width))

@@ -12,6 +12,7 @@ from dimred._core import (
     Record,
     Result,
     Status,
+    add_up,
     as_count,
     as_key,
     as_option,
@@ -30,6 +31,7 @@ from dimred._core import (
 from dimred.graph._components import components
 from dimred.graph._graph import Graph, graph_faults, multiply, undirected
 from dimred.graph._laplacian import roughness
+from dimred.graph._transpose import transposed
 from dimred.linalg._chebyshev import Subspace, block_width, lowest
 from dimred.linalg._eigenpairs import ROUNDING, Spectrum, eigenpairs, negated, signs
 
@@ -51,11 +53,11 @@ class Modes(Result):
 class _Normalized(Record):
     """D^(−1/2) L D^(−1/2) as a callable, with the degrees folded into the weights."""
 
-    graph: Graph
+    parts: tuple[Graph, ...]
     attached: Array
 
     def __call__(self, vectors: Array) -> Array:
-        return self.attached[:, None] * vectors - multiply(self.graph, vectors)
+        return self.attached[:, None] * vectors - add_up(multiply(part, vectors) for part in self.parts)
 
 
 class _Problem(Result):
@@ -88,7 +90,7 @@ def lowest_modes(
     if dense:
         require_memory(n, n, graph.weights, 'Use `method="iterative"`.', copies=4)
     default = 5e-3 if dtype == jnp.float32 else 1e-9
-    problem = _problem(graph, as_option("tolerance", default if tolerance is None else tolerance, dtype), k)
+    problem = _problem(graph, as_option("tolerance", default if tolerance is None else tolerance, dtype), k, dense)
     if dense:
         return _modes(problem, None, warn)
     limit = as_count("max_steps", max_steps)
@@ -97,15 +99,18 @@ def lowest_modes(
     )
 
 
-@checked("k")
-def _problem(graph: Graph, tolerance: Array, k: int) -> tuple[_Problem, Faults]:
+@checked("k", "dense")
+def _problem(graph: Graph, tolerance: Array, k: int, dense: bool) -> tuple[_Problem, Faults]:
     faults, graph = [*graph_faults("data", graph), *positive(tolerance=tolerance)], undirected(graph)
     degrees = graph.row_sums()
     # An isolated node has no degree to normalise by, so it gets the mean one.
     roots = jnp.sqrt(jnp.where(degrees > 0, degrees, jnp.where(degrees.any(), degrees.mean(), 1)))
     weights = graph.weights / graph.at_sources(roots)[:, None] / take(roots, graph.indices)
     count, labels = components(graph)
-    operator = _Normalized(graph.replace(weights=weights), (degrees > 0).astype(roots.dtype))
+    parts: tuple[Graph, ...] = (graph.replace(weights=weights),)
+    if not dense and jax.default_backend() == "cpu":  # there the scatter of A + Aᵀ takes four times as long
+        parts = parts[0].replace(symmetric=False), transposed(parts[0])
+    operator = _Normalized(parts, (degrees > 0).astype(roots.dtype))
     null = _null_space(roots, labels, count, k)
     return _Problem(graph, operator, roots, null, count, jnp.maximum(k - count, 0), tolerance), faults
 
@@ -131,7 +136,7 @@ def _modes(problem: _Problem, found: Subspace | None, warn: bool) -> tuple[Modes
     k, fixed = problem.null.shape[1], lax.stop_gradient(problem)
     rest = "none" if found is None else "smaller"
     if found is None:  # lifted above the spectrum, the known vectors come last, and the roll brings them back
-        matrix = jnp.diag(fixed.operator.attached) - fixed.operator.graph.to_dense()
+        matrix = jnp.diag(fixed.operator.attached) - fixed.operator.parts[0].to_dense()
         values, vectors = jnp.linalg.eigh(matrix + 3 * matmul(fixed.null, fixed.null.T))
         found = Subspace(vectors, values, jnp.zeros_like(values[0]), jnp.int32(0))
     n_null, m = jnp.minimum(problem.n_connected, k), len(found.values)

@@ -8,6 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from dimred._core import Record, Solver, eps, iterate, matmul
+from dimred.linalg._dense import orthonormal
 
 _DEGREE = 24
 _MOST_GAIN = 9.0  # the log of how much a filter may favour one vector of the block over another
@@ -58,16 +59,18 @@ class _Filtering(Solver):
             return now, 2 / radius * (center * now - self.operator(now)) - before
 
         first = (center * state.vectors - self.operator(state.vectors)) / radius
-        _, filtered = lax.fori_loop(jnp.int32(1), degree.astype(jnp.int32), recur, (state.vectors, first))
-        return self.project(filtered, state.n_steps + degree.astype(jnp.int32) + 1)
+        degree = degree.astype(jnp.int32)
+        _, filtered = lax.fori_loop(jnp.int32(1), degree, recur, (state.vectors, first))
+        # A long recurrence piles up rounding all over the spectrum, which a few plain steps damp.
+        filtered = lax.fori_loop(jnp.int32(0), degree // 32, lambda _, v: v - self.operator(v) / _TOP, filtered)
+        return self.project(filtered, state.n_steps + degree + degree // 32 + 1)
 
     def done(self, state: Subspace) -> Array:
         return ~(state.residual > self.tolerance)
 
     def project(self, vectors: Array, n_steps: Array) -> Subspace:
         """Rayleigh–Ritz on the part of `vectors` that is not known already."""
-        basis = jnp.linalg.qr(vectors - matmul(self.known, matmul(self.known.T, vectors)))[0]
-        basis -= matmul(self.known, matmul(self.known.T, basis))
+        basis = lax.fori_loop(0, 2, lambda _, v: orthonormal(v - matmul(self.known, matmul(self.known.T, v))), vectors)
         image = self.operator(basis)
         values, rotation = jnp.linalg.eigh(matmul(basis.T, image))
         vectors = matmul(basis, rotation)

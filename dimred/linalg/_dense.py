@@ -134,6 +134,18 @@ def decompose(a: Float[Array, "n n"], k: int, largest: bool = True) -> Spectrum:
     return Spectrum(values, vectors[jnp.argsort(order)], resolution)
 
 
+def orthonormal(vectors: Float[Array, "n k"]) -> Float[Array, "n k"]:
+    """A basis of the columns' span, from their Gram matrix: for tall ones, ten times as fast as Householder's QR.
+
+    It errs by ε times the square of their condition, so apply it twice. Directions that the first pass cannot resolve
+    are magnified for the second.
+    """
+    gram = matmul(vectors.T, vectors)
+    units = safe_divide(1, jnp.sqrt(jnp.diag(gram)))
+    values, rotation = jnp.linalg.eigh(gram * units[:, None] * units[None])
+    return matmul(vectors, units[:, None] * rotation * lax.rsqrt(jnp.maximum(values, eps(values) * len(gram)))[None])
+
+
 def inverse_root(b: Array) -> tuple[Array, Array]:
     """The lower triangular W with WBWᵀ = I, and whether B is positive definite beyond rounding, in any units."""
     n = len(b)

@@ -1,6 +1,7 @@
 """Builders, components, Laplacians and cuts."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.sparse
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csgraph
 
 from dimred import graph, kernels
+from dimred.graph._transpose import transposed
 from tests.oracles import nearest, normal
 
 
@@ -96,3 +98,11 @@ def test_cuts_and_their_spectral_bound(seed):
     np.testing.assert_allclose(y.T * degrees @ y, np.eye(3), atol=1e-5)
     assert np.trace(y.T @ csgraph.laplacian(w) @ y) == pytest.approx((cuts / volumes).sum(), rel=1e-5)
     assert graph.ncut(g, labels, 3) >= np.linalg.eigvalsh(csgraph.laplacian(w, normed=True))[:3].sum()
+
+
+@given(st.integers(1, 40), st.integers(1, 20), st.integers(0, 99))
+def test_the_transposed_lists_hold_the_transposed_matrix(n_targets, k, seed):
+    random, n = np.random.default_rng(seed), 40
+    indices, weights = random.integers(0, n_targets, (n, 20)), random.uniform(size=(n, 20)) * (np.arange(20) < k)
+    lists = graph.Graph(jnp.int32(indices), jnp.float32(weights), None, n, False)
+    np.testing.assert_allclose(jax.jit(transposed)(lists).to_dense(), lists.to_dense().T, rtol=1e-5)

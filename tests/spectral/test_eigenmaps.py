@@ -105,11 +105,11 @@ def test_every_form_of_data_places_new_rows():
 @pytest.mark.parametrize("through", ["data", "edges"])
 def test_gradients(method, through, float64):
     x = np.float64(CLOUD[:80])
-    g = graph.knn_graph(x, 10)
+    g, direction = graph.knn_graph(x, 10), np.float64(normal(80, 10, seed=1))
 
     @jax.jit
     def outputs(t):
-        moved = x + t * normal(80, 2, seed=1), g.replace(weights=g.weights * (1 + t * normal(80, 10, seed=1)))
+        moved = x + t * direction[:, :2], g.replace(weights=g.weights * (1 + t * direction))
         fit = laplacian_eigenmaps(moved[through == "edges"], method=method)
         return jax.numpy.stack([*fit.eigenvalues, (fit.embedding * normal(80, 2, seed=2)).sum()])
 

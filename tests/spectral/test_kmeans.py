@@ -64,7 +64,7 @@ def test_gradients_in_the_weights(float64):
     x = np.float64(normal(60, 2) + 5 * (np.arange(60)[:, None] % 3))
 
     def total(t):
-        fit = kmeans(KEY, x, 3, weights=2 + t * normal(60, seed=1), init=x[:3])
+        fit = kmeans(KEY, x, 3, weights=2 + t * np.float64(normal(60, seed=1)), init=x[:3])
         return (fit.centers**2).sum() + fit.inertia
 
     np.testing.assert_allclose(jax.grad(total)(0.1), central_difference(total, 0.1), rtol=1e-6)

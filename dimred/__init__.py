@@ -3,11 +3,27 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from dimred import graph, kernels, linalg, losses, neighbor_embedding, pairwise, projection, quality, spectral, stats
+from dimred import (
+    graph,
+    kernels,
+    linalg,
+    losses,
+    metric_learning,
+    neighbor_embedding,
+    pairwise,
+    projection,
+    quality,
+    spectral,
+    stats,
+)
 from dimred._core import DimredWarning, Status
 from dimred.graph import Graph
+from dimred.metric_learning._kdr import kdr
+from dimred.metric_learning._lmnn import lmnn
+from dimred.metric_learning._nca import nca
 from dimred.neighbor_embedding._fits import sne, symmetric_sne, tsne
 from dimred.projection._dca import dca
+from dimred.projection._gkdr import gkdr
 from dimred.projection._kernel_lda import kernel_lda
 from dimred.projection._kernel_pca import kernel_pca
 from dimred.projection._lda import lda
@@ -37,7 +53,9 @@ __all__ = [
     "autoencoder",
     "dca",
     "double_supervised",
+    "gkdr",
     "graph",
+    "kdr",
     "kernel_lda",
     "kernel_pca",
     "kernels",
@@ -45,7 +63,10 @@ __all__ = [
     "laplacian_eigenmaps",
     "lda",
     "linalg",
+    "lmnn",
     "losses",
+    "metric_learning",
+    "nca",
     "neighbor_embedding",
     "nn",
     "pairwise",

@@ -35,6 +35,7 @@ class Descent(Record):
         residual: ‖gradient‖·‖point‖ / |value|: the share by which the value changes for each share that the point does.
         n_steps: The evaluations of the objective so far.
         idle: How many of the last of them brought neither a new least value nor a new least residual.
+        trend: A moving average of the values, which lags behind them for as long as they fall.
     """
 
     point: Array
@@ -45,6 +46,8 @@ class Descent(Record):
     idle: Array
     least_value: Array
     least_residual: Array
+    first_value: Array
+    trend: Array
     line: Line
     history: Any
 
@@ -62,6 +65,8 @@ class LBFGS(Solver):
         tolerance: The residual at which to stop; 0 goes on as far as rounding allows.
         least_size: Stands for ‖point‖ in the residual, and in the first move, if the point is smaller.
         least_scale: Stands for |value| in the residual if the value is smaller: for a minimum that may be 0.
+        least_gain: If given, stop too once the last five moves or so gained less than this share of the whole gain.
+            That is a good point, but need not be near a stationary one.
         memory: The number of past steps that shape a direction.
     """
 
@@ -69,6 +74,7 @@ class LBFGS(Solver):
     tolerance: Any
     least_size: Any = 1.0
     least_scale: Any = 0.0
+    least_gain: Any = None
     memory: int = static(default=20)
 
     @jax.jit
@@ -78,7 +84,11 @@ class LBFGS(Solver):
         history = self._directions().init(point)
         history = history._replace(weights_memory=history.weights_memory.astype(point.dtype))
         line = Line(none, zero, zero, infinity)
-        return Descent(point, infinity, none, infinity, jnp.int32(0), jnp.int32(0), infinity, infinity, line, history)
+        unknown = dict.fromkeys(
+            ["value", "residual", "least_value", "least_residual", "first_value", "trend"], infinity
+        )
+        counts = dict.fromkeys(["n_steps", "idle"], jnp.int32(0))
+        return Descent(point=point, gradient=none, line=line, history=history, **unknown, **counts)
 
     def step(self, state: Descent, stage: int) -> Descent:
         """Evaluate the next point on the line, and either move there or try another length."""
@@ -99,13 +109,12 @@ class LBFGS(Solver):
 
     def done(self, state: Descent) -> Array:
         """Whether the tolerance is met, progress has ended, or the objective is not a number."""
-        return ~(state.residual > self.tolerance) | self._stalled(state)
+        return ~(state.residual > self.tolerance) | self._stalled(state) | self._levelled(state)
 
     def converged(self, state: Descent) -> Array:
-        """Whether the tolerance is met, or rounding ended the descent at a residual below ε^(1/3)."""
-        return (state.residual <= self.tolerance) | (
-            self._stalled(state) & (state.residual <= eps(state.point) ** (1 / 3))
-        )
+        """Whether a rule for stopping is met, or rounding ended the descent at a residual below ε^(1/3)."""
+        rounded = self._stalled(state) & (state.residual <= eps(state.point) ** (1 / 3))
+        return (state.residual <= self.tolerance) | self._levelled(state) | rounded
 
     def _moved(self, state: Descent, point: Array, value: Array, gradient: Array) -> Descent:
         size = jnp.maximum(jnp.linalg.norm(point), self.least_size)
@@ -124,12 +133,19 @@ class LBFGS(Solver):
             idle=jnp.where(lower | flatter, 0, state.idle),
             least_value=jnp.where(lower, value, state.least_value),
             least_residual=jnp.where(flatter, residual, state.least_residual),
+            first_value=jnp.where(state.n_steps == 1, value, state.first_value),
+            trend=jnp.where(state.n_steps == 1, value, 0.8 * state.trend + 0.2 * value),
             line=Line(-uphill, length, jnp.zeros_like(length), jnp.full_like(length, jnp.inf)),
             history=history,
         )
 
     def _stalled(self, state: Descent) -> Array:
         return state.idle > _PATIENCE + state.n_steps // 10
+
+    def _levelled(self, state: Descent) -> Array:
+        if self.least_gain is None:
+            return jnp.bool_(False)
+        return state.trend - state.value < self.least_gain * (state.first_value - state.value)
 
     def _scale(self, value: Array) -> Array:
         return jnp.maximum(jnp.abs(value), self.least_scale)

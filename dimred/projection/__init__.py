@@ -2,6 +2,7 @@
 
 from dimred.projection._classifier import Classifier
 from dimred.projection._discriminant import Discriminant
+from dimred.projection._gkdr import GKDR
 from dimred.projection._kernel_lda import KernelLDA
 from dimred.projection._kernel_pca import KernelPCA
 from dimred.projection._kernel_projection import KernelProjection
@@ -13,6 +14,7 @@ from dimred.projection._rca import Whitening
 from dimred.projection._robust_fisher import RobustFisher
 
 __all__ = [
+    "GKDR",
     "LDA",
     "PCA",
     "QDA",

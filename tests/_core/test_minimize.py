@@ -79,3 +79,11 @@ def test_the_limit_holds_and_float32_stays_float32(float64):
     assert end.n_steps == 5
     assert not solver.converged(end)
     assert end.point.dtype == end.residual.dtype == jnp.float32
+
+
+def test_it_can_stop_once_the_gain_levels_off():
+    solver, _ = bowl_solver(1e4, 1e-6)
+    early, late = (minimize(solver.replace(least_gain=gain), jnp.zeros(12), 1000) for gain in (0.01, None))
+    assert solver.replace(least_gain=0.01).converged(early)
+    assert early.n_steps < late.n_steps / 2
+    assert early.value - 1 < 0.01 * (early.first_value - 1)

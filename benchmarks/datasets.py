@@ -22,11 +22,25 @@ def fashion_50() -> np.ndarray:
     return (centered @ np.linalg.eigh(centered.T @ centered)[1][:, :-51:-1]).astype(np.float32)
 
 
+def letter() -> tuple[np.ndarray, np.ndarray]:
+    """The 20,000 rows of UCI's Letter Recognition, from the file `$LETTER_CSV`: a letter, then 16 whole numbers."""
+    if "LETTER_CSV" not in os.environ:
+        raise FileNotFoundError("Set LETTER_CSV to the path of UCI's Letter Recognition data, plain or gzipped.")
+    table = np.loadtxt(os.environ["LETTER_CSV"], str, delimiter=",")
+    return table[:, 1:].astype(np.float32), np.unique(table[:, 0], return_inverse=True)[1]
+
+
 def digits() -> np.ndarray:
     """The 1,797 digits that scikit-learn ships."""
+    return labelled_digits()[0]
+
+
+def labelled_digits() -> tuple[np.ndarray, np.ndarray]:
+    """The same, with their labels."""
     from sklearn.datasets import load_digits
 
-    return load_digits().data.astype(np.float32)
+    x, y = load_digits(return_X_y=True)
+    return x.astype(np.float32), y
 
 
 def mixture(n_rows: int, width: int, n_clusters: int = 23, rank: int = 12) -> tuple[np.ndarray, np.ndarray]:

@@ -5,49 +5,46 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from dimred._core import Faults, Record, as_labels, is_concrete, is_text, label_fault, static
+from dimred._core import (
+    Faults,
+    Result,
+    as_labels,
+    checked,
+    fixed_at_zero,
+    is_concrete,
+    is_text,
+    label_fault,
+    or_ones,
+    weight_faults,
+)
 from dimred.kernels._features import nystrom, pivots
 from dimred.kernels._gram import as_variable, kernel_faults, unbounded
-from dimred.kernels._kernels import Delta, Kernel
+from dimred.kernels._kernels import Delta, Kernel, Linear
 
 _RANK = 128
 
 
-class Response(Record):
-    """Class codes, or rows of targets with their kernel."""
+class Response(Result):
+    """Ψ, n×r, with ΨΨᵀ = K_y: exactly for classes, and up to rank 128 for real targets."""
 
-    values: Array
-    kernel: Kernel | None
-    n_classes: int | None = static()
-
-    def features(self, counts: Float[Array, " n"], centering: bool) -> tuple[Float[Array, "n r"], Faults]:
-        """Ψ with ΨΨᵀ = K_y: exactly for classes, and up to rank 128 for targets. Say if it is meant for `centering`."""
-        if self.kernel is None:
-            assert self.n_classes is not None
-            indicators = jax.nn.one_hot(self.values, self.n_classes, dtype=counts.dtype)
-            return indicators, [label_fault("y", self.values, self.n_classes)]
-        kernel = (self.kernel.for_centering if centering else self.kernel.resolved)(self.values, counts)
-        if len(counts) <= _RANK:
-            features = nystrom(kernel, self.values, jnp.arange(len(counts)), counts).features
-        else:
-            chosen = pivots(kernel, self.values, counts, _RANK)
-            features = nystrom(kernel, self.values, chosen, jnp.ones(_RANK, counts.dtype)).features
-        return features, [*kernel_faults(self.kernel, "y", self.values), *unbounded("kernel_y", features)]
+    features: Array
 
 
-def as_response(y: Any, rows: Array, n_classes: int | None, kernel_y: Any) -> Response:
-    """Read `y`, which has an entry or a row for each of `rows`, as classes or as real targets."""
+def as_response(
+    y: Any, rows: Array, weights: Array | None, n_classes: int | None, kernel_y: Any, centering: bool
+) -> Response:
+    """Read `y` as classes or as real targets. With `centering`, only the centred ΨΨᵀ need equal the centred K_y."""
     if y is None:
         raise ValueError("`y` is missing. Give a label or a target for each row.")
     if (kernel_y is None or isinstance(kernel_y, Delta)) and (n_classes is not None or has_classes(y, kernel_y)):
         codes, classes = as_labels("y", y, len(rows), n_classes)
-        return Response(codes, None, len(classes))
+        return _of_classes(codes, len(classes), rows.dtype)
     kernel, targets = as_variable("kernel_y", kernel_y, "y", y, rows.dtype)
     if len(targets) != len(rows):
         raise ValueError(f"`y` must have an entry for each of {len(rows)} rows, but has {len(targets)}.")
-    return Response(targets, kernel, None)
+    return _of_targets(targets, kernel, weights, centering and isinstance(kernel, Linear))
 
 
 def has_classes(y: Any, kernel_y: Any) -> bool:
@@ -64,3 +61,19 @@ def has_classes(y: Any, kernel_y: Any) -> bool:
             "`kernel_y=kernels.Delta()` or `kernel_y=kernels.RBF()`."
         )
     return whole and isinstance(kernel_y, Delta)
+
+
+@checked("n_classes", "dtype")
+def _of_classes(codes: Array, n_classes: int, dtype: Any) -> tuple[Response, Faults]:
+    return Response(jax.nn.one_hot(codes, n_classes, dtype=dtype)), [label_fault("y", codes, n_classes)]
+
+
+@checked("centering")
+def _of_targets(y: Array, kernel: Kernel, weights: Array | None, centering: bool) -> tuple[Response, Faults]:
+    counts, faults = fixed_at_zero(or_ones(weights, y)), [*kernel_faults(kernel, "y", y), *weight_faults(weights)]
+    kernel = kernel.for_centering(y, counts) if centering else kernel.resolved(y, counts)
+    if len(y) <= _RANK:
+        factor = nystrom(kernel, y, jnp.arange(len(y)), counts)
+    else:
+        factor = nystrom(kernel, y, pivots(kernel, y, counts, _RANK), jnp.ones(_RANK, y.dtype))
+    return Response(factor.features), [*faults, *unbounded("kernel_y", factor.features)]

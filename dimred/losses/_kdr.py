@@ -13,6 +13,7 @@ from dimred._core import (
     as_weights,
     checked,
     fixed_at_zero,
+    inherited,
     matmul,
     one_of,
     or_ones,
@@ -65,7 +66,8 @@ def kdr(
     """
     codes = as_data("z", z)
     options = as_criterion(as_kernel("kernel", kernel, "z", codes), ridge, criterion, n_landmarks, codes)
-    return _kdr(codes, as_response(y, codes, n_classes, kernel_y), as_weights(weights, codes), options)
+    counts = as_weights(weights, codes)
+    return _kdr(codes, as_response(y, codes, counts, n_classes, kernel_y, centering=True), counts, options)
 
 
 class Criterion(Record):
@@ -79,11 +81,16 @@ class Criterion(Record):
     def against(self, response: Response, z: Array, weights: Array | None) -> tuple["KDRLoss", Faults]:
         """The loss for this response, with the kernel's defaults taken from the codes `z`."""
         counts = fixed_at_zero(or_ones(weights, z))
-        shares, (features, faults) = counts / counts.sum(), response.features(counts, centering=True)
+        shares = counts / counts.sum()
         landmarks = None if self.n_landmarks is None else subset(counts, self.n_landmarks)
         resolved = self.replace(kernel=self.kernel.for_centering(z, counts))
-        faults = [*weight_faults(weights), *self.kernel.faults(), *positive(ridge=self.ridge), *faults]
-        return KDRLoss(resolved, shares, _deviations(features, shares), landmarks), faults
+        faults = [
+            *weight_faults(weights),
+            *self.kernel.faults(),
+            *positive(ridge=self.ridge),
+            *inherited("y", response),
+        ]
+        return KDRLoss(resolved, shares, _deviations(response.features, shares), landmarks), faults
 
 
 class KDRLoss(Record):

@@ -18,7 +18,6 @@ from dimred._core import (
     fault,
     implicit,
     matmul,
-    safe_divide,
     solve_definite,
     static,
     with_derivative_of,
@@ -26,7 +25,7 @@ from dimred._core import (
 )
 from dimred._core.minimize import LBFGS, Descent, minimize
 
-MAX_STEPS = 2000
+MAX_STEPS = 5000
 _FEW_ROWS = 1000  # up to which a tight solution takes a fraction of a second
 _LOOSE, _LEAST_GAIN = 1e-2, 5e-3
 _POLISH_STEPS = 10_000
@@ -40,18 +39,24 @@ class Objective(Record):
         loss: Maps codes to a value and its gradient. Rotating the codes must not change it.
         rows: n×p, centred.
         ridge: Its weight.
+        least_size: A ‖W‖ too small for a solution, by which the gradient is judged near 0.
         quick: If given, `quick(loss, codes)` is a faster `loss(codes)` that need have no derivative.
     """
 
     loss: Any
     rows: Array
-    ridge: Array
+    ridge: Any
+    least_size: Any = 1.0
     quick: Callable[[Any, Array], tuple[Array, Array]] | None = static(default=None)
 
     def __call__(self, point: Float[Array, "d p"]) -> tuple[Array, Float[Array, "d p"]]:
         codes = matmul(self.rows, point.T)
         value, gradient = self.loss(codes) if self.quick is None else self.quick(self.loss, codes)
         return value + self.penalty(point), matmul(gradient.T, self.rows) + 2 * self.ridge * point
+
+    def plain_loss(self, point: Float[Array, "d p"]) -> Array:
+        """The loss alone, in the form that has derivatives."""
+        return self.loss(matmul(self.rows, point.T))[0]
 
     def penalty(self, point: Float[Array, "d p"]) -> Array:
         """The part of the value that is not the loss."""
@@ -68,7 +73,7 @@ class Rule(Record):
 
     def solver(self, objective: Objective) -> LBFGS:
         """L-BFGS with this rule."""
-        return LBFGS(objective, self.tolerance, least_gain=self.least_gain)
+        return LBFGS(objective, self.tolerance, objective.least_size, least_gain=self.least_gain)
 
     def descend(self, objective: Objective, start: Array, name: str) -> Descent:
         """Minimise, without a derivative."""
@@ -76,11 +81,14 @@ class Rule(Record):
 
     def faults(self, objective: Objective, end: Descent) -> Faults:
         """Check the tolerance, and that the descent met it."""
-        converged = self.solver(objective).converged(end) | (end.residual <= self.enough)
-        message = "The descent stopped after {} steps at a residual of {:.2g}. Raise `max_steps` or `ridge`."
+        solver = self.solver(objective)
+        # Every loss here is made of terms of order 1, so when it is far smaller, their rounding dominates its residual.
+        rounded = solver.done(end) & (end.residual * end.value <= eps(end.value) ** 0.5)
+        converged = solver.converged(end) | rounded | (end.residual <= self.enough)
+        message = "The descent stopped at a residual of {:.2g}. Raise `max_steps`, which is {}, or `ridge`."
         return [
             *within(0, jnp.inf, tolerance=self.tolerance),
-            fault(Status.NOT_CONVERGED, ~converged, message, end.n_steps, end.residual),
+            fault(Status.NOT_CONVERGED, ~converged, message, end.residual, self.max_steps),
         ]
 
 
@@ -104,11 +112,11 @@ def stationary(objective: Objective, point: Float[Array, "d p"], exists: Any = T
 
 @jax.jit
 def _minimum_beside(objective: Objective, point: Array, exists: Array) -> Array:
-    solver = LBFGS(objective, 2 * eps(point) ** 0.6)
+    solver = LBFGS(objective, 2 * eps(point) ** 0.6, objective.least_size)
     end = minimize(solver, point, _POLISH_STEPS)
-    size = jnp.linalg.norm(end.point)
-    found = exists & solver.converged(end) & (jnp.linalg.norm(end.point - point) <= _NEAR * jnp.maximum(size, 1))
-    stiffness = safe_divide(len(point) * jnp.abs(end.value), size**4)
+    size = jnp.maximum(jnp.linalg.norm(end.point), objective.least_size)
+    found = exists & solver.converged(end) & (jnp.linalg.norm(end.point - point) <= _NEAR * size)
+    stiffness = len(point) * jnp.abs(end.value) / size**4
     minimum = implicit(_balance, end.point, (objective.replace(quick=None), end.point, stiffness), solve_definite)
     return minimum * jnp.where(found, 1, jnp.nan)
 

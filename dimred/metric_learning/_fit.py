@@ -12,13 +12,13 @@ from dimred._core import (
     Result,
     as_new_rows,
     column_order,
+    eps,
     inherited,
     matmul,
     static,
 )
 from dimred._core.minimize import Descent
-from dimred.linalg._dense import standard
-from dimred.linalg._eigenpairs import signs
+from dimred.linalg._eigenpairs import ROUNDING, Spectrum, eigenpairs, signs
 from dimred.metric_learning._descent import Objective, Rule
 from dimred.projection import Projection
 
@@ -60,7 +60,11 @@ class Problem(Result):
         """The result at W = `point`, turned to the principal axes of its codes."""
         codes = matmul(self.objective.rows, point.T)
         codes -= matmul(self.shares[None], codes)
-        axes = standard(matmul(codes.T, self.shares[:, None] * codes), len(point))
+        covariance = matmul(codes.T, self.shares[:, None] * codes)
+        # A descent leaves small variances uncertain anyway, so they are not worth the refined solver's compile time.
+        values, vectors = jnp.linalg.eigh(-lax.stop_gradient(covariance))
+        resolution = jnp.full_like(values, -ROUNDING * eps(values) * values[0])
+        axes = eigenpairs(covariance, None, Spectrum(-values, vectors, resolution), len(point))
         components = matmul(axes.vectors.T, point if self.basis is None else matmul(point, self.basis))
         components *= signs(components.T)[:, None]
         variances = axes.values - lax.stop_gradient(jnp.minimum(axes.values, 0))

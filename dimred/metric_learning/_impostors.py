@@ -34,7 +34,7 @@ def screened(loss: LMNNLoss, z: Float[Array, "n d"]) -> tuple[Array, Float[Array
 
         def add(sums: tuple[Any, Array, Array], chosen: Array) -> tuple[Any, Array, Array]:
             kept, on_rows, on_columns = pair_block(loss.terms(reach), z, chosen % len(z), chosen < len(z), False)
-            return *_put((sums[0], sums[1]), chosen, (kept, on_rows)), sums[2] + on_columns
+            return _put(sums[0], chosen, kept), _put(sums[1], chosen, on_rows), sums[2] + on_columns
 
         start = kept, jnp.zeros_like(z), jnp.zeros((z.shape[1] + 1, len(z)), z.dtype)
         kept, on_rows, on_columns = _fold_rows(add, start, crowded, pair_rows(z))

@@ -90,12 +90,13 @@ def kdr(
     [[0.0, 1.0, 0.0]]
     """
     rows, names = as_data("x", x), column_names(x)
-    response, counts = as_response(y, rows, n_classes, kernel_y), as_weights(weights, rows)
+    counts = as_weights(weights, rows)
     start, rule = as_init(init, n_components, rows, names), as_rule(tolerance, max_steps, rows)
     k = as_dimension(n_components if start is None else len(start), rows)
     if callable(kernel) or isinstance(kernel, Delta | Precomputed):
         raise ValueError("`kernel` must be `RBF`, `Laplace`, `Linear` or `Polynomial` of `dimred.kernels`.")
     options = as_criterion(as_kernel("kernel", kernel, "x", rows), ridge, criterion, n_landmarks, rows)
+    response = as_response(y, rows, counts, n_classes, kernel_y, centering=True)
     first = gradient_directions(rows, response, counts, k, names) if start is None else start
     problem = _problem(rows, response, counts, options, first, names)
     return _result(problem, rule.descend(problem.objective, problem.start, "KDR"), rule)
@@ -105,14 +106,13 @@ class _OnSubspaces(Objective):
     """The loss of W's orthonormalised rows, plus a penalty on WWᵀ − I, which moves no minimum but isolates it."""
 
     def __call__(self, point: Float[Array, "d p"]) -> tuple[Array, Float[Array, "d p"]]:
-        return jax.value_and_grad(lambda point: _loss(self, point) + self.penalty(point))(point)
+        return jax.value_and_grad(lambda point: self.plain_loss(point) + self.penalty(point))(point)
+
+    def plain_loss(self, point: Array) -> Array:
+        return self.loss.value(matmul(self.rows, _orthonormal(point).T))
 
     def penalty(self, point: Array) -> Array:
         return self.ridge * ((matmul(point, point.T) - jnp.eye(len(point), dtype=point.dtype)) ** 2).sum()
-
-
-def _loss(objective: Objective, point: Array) -> Array:
-    return objective.loss.value(matmul(objective.rows, _orthonormal(point).T))
 
 
 def _orthonormal(point: Float[Array, "d p"]) -> Float[Array, "d p"]:
@@ -148,6 +148,6 @@ def _problem(
 def _result(problem: Problem, end: Descent, rule: Rule) -> tuple[KDR, Faults]:
     objective = problem.objective
     point = stationary(objective, end.point)
-    loss = with_derivative_of(_loss, end.value - objective.penalty(end.point), objective, point)
+    loss = with_derivative_of(_OnSubspaces.plain_loss, end.value - objective.penalty(end.point), objective, point)
     fit, faults = problem.fit(_orthonormal(point), loss, end, rule)
     return KDR(**vars(fit), kernel=objective.loss.criterion.kernel), [*faults, unsolved(end.value)]

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
@@ -16,9 +17,9 @@ from dimred._core import (
     column_names,
     matmul,
     positive,
-    with_derivative_of,
 )
 from dimred._core.minimize import Descent
+from dimred.kernels._features import ridge_solve
 from dimred.losses import Targets
 from dimred.losses._lmnn import LMNNLoss
 from dimred.losses._lmnn_targets import as_targets, target_neighbors
@@ -27,6 +28,8 @@ from dimred.metric_learning._descent import MAX_STEPS, Objective, Rule, as_rule,
 from dimred.metric_learning._fit import Metric, Problem, as_init
 from dimred.metric_learning._impostors import FEW_ROWS, screened
 from dimred.metric_learning._whitened import n_directions, whitened_problem
+
+_CLOSED, _REOPENED = 0.02, 0.1  # of the largest singular value
 
 
 class LMNN(Metric):
@@ -92,28 +95,41 @@ def lmnn(
         raise ValueError("Give `targets` or `n_neighbors`, not both.")
     options = as_option("push", push, rows.dtype), as_option("smoothing", smoothing, rows.dtype)
     loss = LMNNLoss(labels, as_targets(targets, len(rows)), *options)
-    raw = Objective(loss, rows, as_option("ridge", ridge, rows.dtype), screened if len(rows) > FEW_ROWS else None)
+    raw = Objective(loss, rows, as_option("ridge", ridge, rows.dtype), quick=screened if len(rows) > FEW_ROWS else None)
     problem, rule = _problem(raw, start, k, column_names(x)), rule.replace(least_gain=None)
-    return _result(problem, rule.descend(problem.objective, problem.start, "LMNN"), rule)
+    first = rule.descend(problem.objective, problem.start, "LMNN")
+    restart, steps = _reopened(problem, first, rule.max_steps)
+    return _result(problem, first, rule.replace(max_steps=steps).descend(problem.objective, restart, "LMNN"), rule)
 
 
 @checked("k", "names")
 def _problem(raw: Objective, init: Array | None, k: int, names: Names) -> tuple[Problem, Faults]:
     problem, faults = whitened_problem(raw, raw.loss.labels, init, k, names)
-    if init is not None:  # a direction that M lacks has no gradient in A, and so could never come back
-        left, sizes, right = jnp.linalg.svd(lax.stop_gradient(problem.start), full_matrices=False)
-        least = 1e-2 * jnp.where(sizes[0] > 0, sizes[0], 1)
-        problem = problem.replace(start=matmul(left * jnp.maximum(sizes, least)[None], right))
     options = positive(push=raw.loss.push, smoothing=raw.loss.smoothing)
     return problem, [*faults, *options, *raw.loss.faults()]
 
 
+@jax.jit
+def _reopened(problem: Problem, end: Descent, max_steps: Array) -> tuple[Array, Array]:
+    """A start with the directions that W has closed opened again, and the steps to spend on it: 0 if there are none.
+
+    The gradient in W vanishes along such a direction whatever the gradient in M is, so W may be at a saddle.
+    """
+    rows, shares, least_size = lax.stop_gradient((problem.objective.rows, problem.shares, problem.objective.least_size))
+    left, sizes, right = jnp.linalg.svd(end.point, full_matrices=False)
+    largest = jnp.maximum(sizes[0], least_size)
+    closed = matmul(left * (sizes < _CLOSED * largest)[None], right)
+    total = matmul(rows.T, shares[:, None] * rows)
+    varying = ridge_solve(total, 1e-3 + 1e-6 * jnp.trace(total), matmul(total, closed.T)).T
+    steps = jnp.where(jnp.linalg.norm(varying) > 0.1, max_steps - end.n_steps, 0)
+    return end.point + _REOPENED * largest * varying, steps
+
+
 @checked()
-def _result(problem: Problem, end: Descent, rule: Rule) -> tuple[LMNN, Faults]:
-    objective = problem.objective
-    point, zero = stationary(objective, end.point), jnp.zeros_like(objective.ridge)
-    sharp = objective.replace(loss=objective.loss.replace(smoothing=zero), ridge=zero)
-    value = lax.stop_gradient(sharp)(end.point)[0]
-    loss = with_derivative_of(lambda sharp, point: sharp(point)[0], value, sharp.replace(quick=None), point)
-    fit, faults = problem.fit(point, loss, end, rule)
-    return LMNN(**vars(fit), targets=objective.loss.targets), faults
+def _result(problem: Problem, first: Descent, second: Descent, rule: Rule) -> tuple[LMNN, Faults]:
+    end = jax.tree.map(lambda one, two: jnp.where(second.n_steps > 0, two, one), first, second)
+    objective, n_steps = problem.objective, first.n_steps + second.n_steps
+    sharp = objective.replace(loss=objective.loss.replace(smoothing=jnp.zeros_like(end.value)))
+    point = stationary(objective, end.point)
+    fit, faults = problem.fit(point, sharp.plain_loss(point), end, rule)
+    return LMNN(**vars(fit.replace(n_steps=n_steps)), targets=objective.loss.targets), faults

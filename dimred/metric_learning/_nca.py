@@ -14,7 +14,6 @@ from dimred._core import (
     checked,
     column_names,
     fault,
-    matmul,
     one_of,
     with_derivative_of,
 )
@@ -36,7 +35,7 @@ def nca(
     n_classes: int | None = None,
     weights: Any = None,
     objective: str = "accuracy",
-    ridge: Any = 1e-3,
+    ridge: Any = None,
     init: Any = None,
     tolerance: Any = None,
     max_steps: int = MAX_STEPS,
@@ -54,7 +53,8 @@ def nca(
         n_classes: If given, the labels are codes in `[0, n_classes)`, and may be traced.
         weights: A frequency for each row.
         objective: `"accuracy"` maximises ∑ p_i, and `"likelihood"` ∑ log p_i.
-        ridge: The weight of Tr(AΣ_WAᵀ), for a shrunk Σ_W. Without it A often grows without end.
+        ridge: The weight of Tr(AΣ_WAᵀ), for a shrunk Σ_W; by default 0.1·p/n, up to 0.02. With 0, A often grows
+            without end.
         init: An earlier fit or a d×p matrix. By default, the directions in which the classes differ most.
         tolerance: The `residual` at which to stop. By default up to 1,000 rows are solved tightly, and more until the
             loss levels off, which may be too far from a minimum for a derivative.
@@ -67,13 +67,15 @@ def nca(
     rows, labels = as_labelled("x", x, y, n_classes, weights)
     start, rule = as_init(init, n_components, rows, column_names(x)), as_rule(tolerance, max_steps, rows)
     loss = NCALoss(labels, one_of("objective", objective, *OBJECTIVES))
-    raw = Objective(loss, rows, as_option("ridge", ridge, rows.dtype))
+    raw = Objective(loss, rows, None if ridge is None else as_option("ridge", ridge, rows.dtype))
     problem = _problem(raw, start, n_directions(n_components, start, rows, labels), column_names(x))
     return _result(problem, rule.descend(problem.objective, problem.start, "NCA"), rule)
 
 
 @checked("k", "names")
 def _problem(raw: Objective, init: Array | None, k: int, names: Names) -> tuple[Problem, Faults]:
+    if raw.ridge is None:  # the more numbers there are to fit for each row, the more they would overfit
+        raw = raw.replace(ridge=jnp.minimum(0.1 * raw.rows.shape[1] / raw.loss.labels.counts(raw.rows).sum(), 0.02))
     return whitened_problem(raw, raw.loss.labels, init, k, names)
 
 
@@ -83,12 +85,12 @@ def _result(problem: Problem, end: Descent, rule: Rule) -> tuple[Metric, Faults]
     # Without a ridge a small gradient may mean only that the softmax has saturated.
     unbounded = lax.cond(
         objective.ridge == 0,
-        lambda: _loss(lax.stop_gradient(objective), 2 * end.point) <= end.value,
+        lambda: lax.stop_gradient(objective).plain_loss(2 * end.point) <= end.value,
         lambda: jnp.bool_(False),
     )
     point = stationary(objective, end.point, ~unbounded)
     loss = jnp.maximum(end.value - objective.penalty(end.point), 0)
-    fit, faults = problem.fit(point, with_derivative_of(_loss, loss, objective, point), end, rule)
+    fit, faults = problem.fit(point, with_derivative_of(Objective.plain_loss, loss, objective, point), end, rule)
     endless = "The loss falls without end as A grows, so it has no minimum and no derivative. Give a positive `ridge`."
     collapsed = "The codes shrank to a point: no direction that was tried repaid `ridge`. Lower it, or give `init`."
     return fit, [
@@ -96,7 +98,3 @@ def _result(problem: Problem, end: Descent, rule: Rule) -> tuple[Metric, Faults]
         *faults,
         fault(Status.NO_VARIANCE, (fit.eigenvalues.sum() < _COLLAPSED) & problem.ok, collapsed),
     ]
-
-
-def _loss(objective: Objective, point: Array) -> Array:
-    return objective.loss(matmul(objective.rows, point.T))[0]

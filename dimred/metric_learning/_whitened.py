@@ -43,7 +43,9 @@ def whitened_problem(
         start = _start(*lax.stop_gradient((rows, labels.codes, counts, moments, basis)), k)
     else:
         start = matmul(matmul(init * safe_sqrt(moments.variances)[None], scatter), whitener.T)
-    problem = Problem(objective.replace(rows=rows), start, basis, moments.mean, counts / counts.sum(), names)
+    shares = counts / counts.sum()
+    least_size = lax.stop_gradient(lax.rsqrt(1 + matmul(shares, rows**2).sum()))  # no code then has a variance of 1
+    problem = Problem(objective.replace(rows=rows, least_size=least_size), start, basis, moments.mean, shares, names)
     options = [*non_finite(init=init), *within(0, jnp.inf, ridge=objective.ridge)]
     return problem, [*faults, *options, no_variance(moments.variances.sum())]
 

@@ -17,6 +17,7 @@ from dimred._core import (
     column_names,
     fault,
     fixed_at_zero,
+    inherited,
     matmul,
     or_ones,
     positive,
@@ -80,8 +81,8 @@ def gkdr(
     [[1.0, 0.0]]
     """
     rows = as_data("x", x)
-    response, k = as_response(y, rows, n_classes, kernel_y), as_dimension(n_components, rows)
-    counts = as_weights(weights, rows)
+    k, counts = as_dimension(n_components, rows), as_weights(weights, rows)
+    response = as_response(y, rows, counts, n_classes, kernel_y, centering=False)
     return gradient_directions(rows, response, counts, k, column_names(x), kernel, ridge, n_landmarks)
 
 
@@ -127,7 +128,7 @@ def _gkdr(
     anchor = x[jnp.argmax(counts)]
     mean = anchor + matmul(shares, x - anchor[None])
     rows, roots = (x - mean[None]) / kernel.bandwidth, safe_sqrt(shares)[:, None]
-    targets, found = response.features(counts, centering=False)
+    targets, found = response.features, inherited("y", response)
     unit = RBF(jnp.ones_like(ridge))
     if n_landmarks is None:
         centers, cross = rows, unit.matrix(rows, rows)

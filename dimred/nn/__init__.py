@@ -9,6 +9,7 @@ from dimred.nn._encoder import train_encoder
 from dimred.nn._linear import Orthogonal, Whitened, best_decoder, linear_risk
 from dimred.nn._losses import prior_kl, reconstruction_loss, reparameterize
 from dimred.nn._matching import MMD, Adversarial
+from dimred.nn._parametric import ParametricTSNE, parametric_tsne
 from dimred.nn._regularizers import Contractive, KLSparsity, L1Sparsity, Lipschitz, WeightDecay
 from dimred.nn._results import Autoencoder, TrainedEncoder
 from dimred.nn._supervised import OnCodes, Supervised
@@ -36,6 +37,7 @@ __all__ = [
     "MaskingNoise",
     "OnCodes",
     "Orthogonal",
+    "ParametricTSNE",
     "Penalty",
     "Residual",
     "Shallow",
@@ -49,6 +51,7 @@ __all__ = [
     "denoising_score",
     "exact_denoiser",
     "linear_risk",
+    "parametric_tsne",
     "prior_kl",
     "reconstruction_loss",
     "reparameterize",

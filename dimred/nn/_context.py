@@ -75,6 +75,11 @@ class Penalty(Record):
         """Whether it measures a fit to the data, and so counts in the held-out loss. A regulariser does not."""
         return False
 
+    @property
+    def n_rows(self) -> int | None:
+        """How many training rows there must be, if it holds something for each."""
+        return None
+
     def init(self, key: Array, context: Context) -> Any:
         """Its own parameters, if it has any."""
         return None

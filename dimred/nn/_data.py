@@ -39,7 +39,7 @@ class Data:
         return functools.reduce(Survey.merge, itertools.starmap(surveyor, self.windows()))
 
     def sample(self) -> tuple[Rows, Any]:
-        """A couple of thousand rows at most, to start from, and numbers for them that span all rows."""
+        """A couple of thousand rows at most, to start from, and their numbers."""
         numbers = _evenly(self.n_rows)
         return _take(self.rows, numbers), numbers
 
@@ -95,7 +95,7 @@ class _Streamed(Data):
             yield rows, jnp.arange(size) < count
 
     def sample(self) -> tuple[Rows, Any]:
-        return next(self._regrouped(min(self.n_rows, _SAMPLE_ROWS)))[0], _evenly(self.n_rows)
+        return next(self._regrouped(min(self.n_rows, _SAMPLE_ROWS)))[:2]
 
     def epoch(self, key: Array, size: int) -> Iterator[Chunk]:
         n_steps = -(-min(window_rows(self.schema), self.n_rows) // size)

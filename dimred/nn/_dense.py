@@ -155,7 +155,7 @@ class Tied(linen.Module):
 class GaussianEncoder(Mirrored):
     """q(z|x) = N(m, diag v) from one of the built-in encoders, whose output is made twice as wide.
 
-    log v is squashed into ±20, so that v is finite whatever the size of the input.
+    log v is clipped to ±20, so that v is finite whatever the size of the input.
     """
 
     body: Any
@@ -165,7 +165,7 @@ class GaussianEncoder(Mirrored):
         """The mean and the log variance."""
         doubled = self.body.clone(features=2 * self.body.features, parent=self, name="doubled")
         mean, raw = jnp.split(doubled(x, train) if isinstance(doubled, MLP) else doubled(x), 2, axis=1)
-        return mean, 20 * jnp.tanh(raw / 20)
+        return mean, jnp.clip(raw, -20, 20)
 
     @linen.nowrap
     def mirror(self, shape: Shape) -> linen.Module:

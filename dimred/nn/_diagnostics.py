@@ -147,7 +147,8 @@ def _measure(network: Network, objective: Objective, key: Array, x: Array) -> di
         found = {"codes": codes} | ({"kl": latent_kl(codes, extra)} if isinstance(objective, Evidence) else {})
         if network.model.decoder is None:
             return found
-        done = objective.forward(network.variables, x, objective.inputs(x), jax.random.fold_in(key, numbers[0]), False)
+        draws = objective.draw(jax.random.fold_in(key, numbers[0]), len(x), False)
+        done = objective.forward(network.variables, x, objective.inputs(x), draws)
         return found | {"loss": sum(done.terms.values()), "error": flatten((network.reconstruct(x) - x) ** 2).sum(1)}
 
     return network.in_blocks(block, (x, jnp.arange(len(x))))

@@ -9,9 +9,9 @@ from jaxtyping import Array
 
 from dimred._core import Faults, positive, within
 from dimred.nn._dense import flatten
-from dimred.nn._losses import draw_codes, latent_kl, row_losses
+from dimred.nn._losses import latent_kl, posterior_codes, row_losses
 from dimred.nn._model import Model, Variables
-from dimred.nn._objective import Objective, Pass, split_if
+from dimred.nn._objective import Draws, Objective, Pass
 from dimred.nn._samples import Rows
 from dimred.projection._pca import pca
 
@@ -39,13 +39,18 @@ class Evidence(Objective):
         """Whether the KL has less than its full weight."""
         return epoch < self.warmup
 
-    def forward(self, variables: Variables, x: Array, noisy: Array, key: Array, train: bool) -> Pass:
+    def draw(self, key: Array, size: int, train: bool) -> Draws:
+        """The ε of the codes as well."""
+        draws = super().draw(key, size, train)
+        return draws.replace(
+            codes=jax.random.normal(draws.codes, (size, self.model.n_components), self.model.schema.dtype)
+        )
+
+    def forward(self, variables: Variables, x: Array, noisy: Array, draws: Draws) -> Pass:
         """Both terms from one draw of the codes."""
-        for_modules, for_codes = jax.random.split(key)
-        first, second = split_if(train, for_modules)
-        mean, log_variance, variables = self.model.encode(variables, noisy, first)
-        codes, _ = draw_codes(for_codes, mean, log_variance)
-        output, variables = self.model.decode(variables, codes, None, second)
+        mean, log_variance, variables = self.model.encode(variables, noisy, draws.encoder)
+        codes = posterior_codes(mean, log_variance, draws.codes)
+        output, variables = self.model.decode(variables, codes, None, draws.decoder)
         surprise = surprisal(self.model, x, output, self.sigma(variables.params))
         return Pass(codes, {"reconstruction": surprise, "kl": latent_kl(mean, log_variance).sum(1)}, variables)
 

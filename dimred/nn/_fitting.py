@@ -18,6 +18,7 @@ from dimred._core import (
     checked,
     fault,
     inherited,
+    is_concrete,
     positive,
     safe_divide,
     safe_sqrt,
@@ -25,16 +26,18 @@ from dimred._core import (
 from dimred._core.status import INVALID
 from dimred.nn._data import Data
 from dimred.nn._dense import flatten
+from dimred.nn._epochs import Run, train
 from dimred.nn._model import Model, Variables, takes
 from dimred.nn._objective import Objective
 from dimred.nn._samples import Rows
 from dimred.nn._sharding import partitioned
 from dimred.nn._survey import Survey
-from dimred.nn._trainer import Run, State, Trainer, train, validate
+from dimred.nn._trainer import State, Trainer, validate
 from dimred.projection._linear import no_variance
 from dimred.stats._moments import Moments, measured
 
-_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 2000, 10, 500
+_FEWEST_EPOCHS = 10
+_ROOM = 8192  # epochs
 
 
 class Training(Result):
@@ -76,8 +79,10 @@ class Training(Result):
         if held_out is not None:
             names += self.trainer.objective.held_out_names
             least = validate(self.trainer, self._variables, held_out)["validation"]
-        run = _open(self, least, tuple(names), epochs)
-        return _close(self, train(self.trainer, run, data, held_out, epochs, type(self).__name__))
+        length = len(self.history.get("loss", ())) + epochs
+        # In an eager call the history has room to spare, so that another number of epochs reuses the program.
+        run = _open(self, least, tuple(names), max(length, _ROOM) if is_concrete(self) else length)
+        return _close(self, train(self.trainer, run, data, held_out, epochs, type(self).__name__), length)
 
 
 T = TypeVar("T", bound=Training)
@@ -92,11 +97,15 @@ def begin(
     learning_rate: Any,
     epochs: int | None,
     batch_size: int,
-    validation: Any,
-    patience: int | None,
-    standardize: bool,
+    validation: Any = None,
+    patience: int | None = None,
+    standardize: bool = True,
+    budget: int = 2000,
 ) -> tuple[T, Rows | None, int]:
-    """Check the trainer's options and the data. Give the untrained fit, the held-out rows and the epochs."""
+    """Check the trainer's options and the data. Give the untrained fit, the held-out rows and the epochs.
+
+    By default the epochs take `budget` steps, or fewer on data so small that it would only be learned by heart.
+    """
     if optimizer is not None and not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
         raise ValueError(f"`optimizer` must be an optax optimiser, such as `optax.adam(1e-3)`, but is {optimizer!r}.")
     if optimizer is not None and learning_rate is not None:
@@ -112,7 +121,7 @@ def begin(
     trainer = Trainer(objective, rate, jnp.int32(patience), None, jnp.int32(n_steps), optimizer, size)
     moments = _moments(data) if takes(objective.model.encoder, "covariance") else None
     fit = _start(key, trainer, surveys, *data.sample(), moments, kind, bool(standardize))
-    return fit, held_out, min(max(-(-_STEPS // n_steps), _FEWEST_EPOCHS), _MOST_EPOCHS) if epochs is None else epochs
+    return fit, held_out, max(-(-budget // max(n_steps, 4)), _FEWEST_EPOCHS) if epochs is None else epochs
 
 
 def survey(objective: Objective, data: Data, validation: Any) -> tuple[Rows | None, dict[str, Survey]]:
@@ -121,7 +130,11 @@ def survey(objective: Objective, data: Data, validation: Any) -> tuple[Rows | No
     if held_out is not None and held_out.y is None and data.schema.has_labels:
         raise ValueError("The fit has labels, so `validation` must be the pair `(rows, labels)`.")
     parts = {"x": data} if held_out is None else {"x": data, "validation": Data(data.schema, held_out)}
-    return held_out, {name: part.survey(objective.model.logits) for name, part in parts.items()}
+    surveys = {name: part.survey(objective.model.logits) for name, part in parts.items()}
+    for name, (_, term) in objective.penalties.items():
+        if term.n_rows not in (None, data.n_rows):
+            raise ValueError(f"The term {name!r} was made for {term.n_rows} training rows, but `x` has {data.n_rows}.")
+    return held_out, surveys
 
 
 def survey_faults(surveys: dict[str, Survey]) -> Faults:
@@ -180,7 +193,9 @@ def _initialize(key: Array, trainer: Trainer, sample: Rows, numbers: Array) -> t
     objective, variables = trainer.objective.init(for_modules, sample)
     faults, owned = objective.faults(), {}
     if objective.penalties:
-        _, context = objective.evaluate(variables, sample, for_penalties, False, indices=numbers)
+        _, context = objective.evaluate(
+            variables, sample, objective.draw(for_penalties, len(numbers), False), indices=numbers
+        )
         for name, each in objective.contexts(variables, context).items():
             term = objective.penalties[name][1]
             owned[name], faults = term.init(each.key, each), [*faults, *term.faults(each)]
@@ -191,18 +206,18 @@ def _initialize(key: Array, trainer: Trainer, sample: Rows, numbers: Array) -> t
     return trainer, trainer.start(variables), faults
 
 
-@functools.partial(jax.jit, static_argnames=("names", "epochs"))
-def _open(fit: Training, least: Array | None, names: tuple[str, ...], epochs: int) -> Run:
+@functools.partial(jax.jit, static_argnames=("names", "room"))
+def _open(fit: Training, least: Array | None, names: tuple[str, ...], room: int) -> Run:
     state, zero = State(fit._variables, fit.optimizer_state, fit.n_steps), jnp.zeros_like(fit.residual)
-    blank = jnp.full(len(fit.history.get("loss", ())) + epochs, jnp.nan, zero.dtype)
+    blank = jnp.full(room, jnp.nan, zero.dtype)
     history = dict.fromkeys(names, blank) | {name: blank.at[: len(old)].set(old) for name, old in fit.history.items()}
     invalid = fit.status & INVALID != 0
     best, least = (None, zero) if least is None else (state, jnp.where(jnp.isnan(least), jnp.inf, least))
     return Run(state, best, least, jnp.int32(0), history, fit.n_epochs, jnp.zeros_like(invalid), invalid)
 
 
-@checked()
-def _close(fit: T, run: Run) -> tuple[T, Faults]:
+@checked("length")
+def _close(fit: T, run: Run, length: int) -> tuple[T, Faults]:
     state = run.state if run.best is None else run.best
     residual = fit.residual
     if len(run.history["loss"]):
@@ -215,7 +230,7 @@ def _close(fit: T, run: Run) -> tuple[T, Faults]:
     done = fit.replace(
         params=state.variables.params,
         statistics=state.variables.statistics,
-        history=run.history,
+        history={name: values[:length] for name, values in run.history.items()},
         n_epochs=run.n_epochs,
         n_steps=state.n_steps,
         residual=residual,

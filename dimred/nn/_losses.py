@@ -73,7 +73,7 @@ def reparameterize(key: Array, mean: Any, log_variance: Any) -> Array:
 def row_losses(x: Array, r: Array, loss: str, width: Any) -> Array:
     """`reconstruction_loss` of each sample, without checks."""
     if loss == "bernoulli":
-        entries = optax.losses.sigmoid_binary_cross_entropy(r, x)
+        entries = _softplus(r) - x * r
     elif loss == "huber":
         entries = optax.losses.huber_loss(r, x, delta=width)
     elif loss == "gaussian":
@@ -88,21 +88,29 @@ def latent_kl(mean: Array, log_variance: Array) -> Array:
     return (mean**2 + jnp.expm1(log_variance) - log_variance) / 2
 
 
-def draw_codes(key: Array, mean: Array, log_variance: Array) -> tuple[Array, Array]:
-    """`reparameterize` without checks, and the ε that it drew."""
-    noise = jax.random.normal(key, mean.shape, mean.dtype)
-    return mean + jnp.exp(log_variance / 2) * noise, noise
+def posterior_codes(mean: Array, log_variance: Array, noise: Array) -> Array:
+    """m + √v∘ε."""
+    return mean + jnp.exp(log_variance / 2) * noise
 
 
 def outside_unit_interval(x: Array) -> Array:
     """Whether any entry is no probability."""
-    return ((x < 0) | (x > 1)).any()
+    return (x.min() < 0) | (x.max() > 1)
 
 
 def bernoulli_fault(name: str, outside: Array) -> Fault:
     """Check that the data of a Bernoulli loss lies in [0, 1]."""
     message = f"The Bernoulli loss needs `{name}` in [0, 1], but it has values outside. Rescale it, as in `x / 255`."
     return fault(Status.INVALID_OPTION, outside, message)
+
+
+@jax.custom_jvp
+def _softplus(t: Array) -> Array:
+    """With its slope in closed form: `optax.sigmoid_binary_cross_entropy` takes twice the exponentials and logs."""
+    return jnp.maximum(t, 0) + jnp.log1p(jnp.exp(-jnp.abs(t)))
+
+
+_softplus.defjvps(lambda tangent, _, t: tangent * jax.nn.sigmoid(t))
 
 
 def _as_like(name: str, value: Any, other: str, like: Array) -> Array:
@@ -133,4 +141,5 @@ def _prior_kl(mean: Array, log_variance: Array) -> tuple[Array, Faults]:
 
 @checked()
 def _reparameterize(key: Array, mean: Array, log_variance: Array) -> tuple[Array, Faults]:
-    return draw_codes(key, mean, log_variance)[0], non_finite(mean=mean, log_variance=log_variance)
+    noise = jax.random.normal(key, mean.shape, mean.dtype)
+    return posterior_codes(mean, log_variance, noise), non_finite(mean=mean, log_variance=log_variance)

@@ -47,7 +47,7 @@ class Model(Record):
 
     encoder: Any = static()
     decoder: Any = static()
-    schema: Schema = static()
+    schema: Schema
     n_components: int = static()
     logits: bool = static(default=False)
     skips: bool = static(default=False)

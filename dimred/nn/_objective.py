@@ -17,6 +17,16 @@ from dimred.nn._samples import Rows
 _MODULES = ("encoder", "decoder")
 
 
+class Draws(Record):
+    """The randomness of one batch: a key for each purpose. The modules get none outside training, which tells them."""
+
+    noise: Array
+    codes: Array
+    penalties: Array
+    encoder: Array | None = None
+    decoder: Array | None = None
+
+
 class Pass(Record):
     """What the modules made of a batch: the codes, the data's own terms for each row, and the new variables."""
 
@@ -54,13 +64,16 @@ class Objective(Record):
         """What the encoder is given for samples in the data's units."""
         return self.model.standardize(x)
 
-    def forward(self, variables: Variables, x: Array, noisy: Array, key: Array, train: bool) -> Pass:
+    def draw(self, key: Array, size: int, train: bool) -> Draws:
+        """The randomness of a batch of that size."""
+        return Draws(*jax.random.split(key, 5 if train else 3))
+
+    def forward(self, variables: Variables, x: Array, noisy: Array, draws: Draws) -> Pass:
         """Send `inputs` of the noisy batch through the modules, and compare the result with the samples `x`."""
-        first, second = split_if(train, key)
-        codes, skips, variables = self.model.encode(variables, noisy, first)
+        codes, skips, variables = self.model.encode(variables, noisy, draws.encoder)
         if self.model.decoder is None:
             return Pass(codes, {}, variables)
-        output, variables = self.model.decode(variables, codes, skips, second)
+        output, variables = self.model.decode(variables, codes, skips, draws.decoder)
         width = 1.0 if self.width is None else self.width / self.model.scale
         losses = row_losses(x if self.model.logits else self.inputs(x), output, self.loss, width)
         return Pass(codes, {"reconstruction": losses}, variables)
@@ -90,16 +103,15 @@ class Objective(Record):
         weights = {f"penalties[{name!r}][0]": weight for name, (weight, _) in self.penalties.items()}
         return [*within(0, jnp.inf, **weights), *noise_faults(self.noise), *positive(delta=self.width)]
 
-    def evaluate(self, variables: Variables, batch: Rows, key: Array, train: bool, **more: Any) -> tuple[Pass, Context]:
+    def evaluate(self, variables: Variables, batch: Rows, draws: Draws, **more: Any) -> tuple[Pass, Context]:
         """One pass over a batch, and the context that the penalties share."""
-        model, (first, second, third) = self.model, jax.random.split(key, 3)
-        clean = self.inputs(batch.x)
-        noisy = clean if self.noise is None else self.inputs(self.noise(first, batch.x).astype(clean.dtype))
-        done, y = self.forward(variables, batch.x, noisy, second, train), batch.y
+        model, clean = self.model, self.inputs(batch.x)
+        noisy = clean if self.noise is None else self.inputs(self.noise(draws.noise, batch.x).astype(clean.dtype))
+        done, y = self.forward(variables, batch.x, noisy, draws), batch.y
         if y is not None and batch.labeled is not None and model.schema.classes is None:
             y = jnp.where(batch.labeled[:, None], (y - model.target_mean[None]) / model.target_scale[None], 0)
         context = Context(
-            key=third,
+            key=draws.penalties,
             params={name: variables.params[name] for name in _MODULES if name in variables.params},
             x=clean,
             noisy=noisy,
@@ -125,10 +137,10 @@ class Objective(Record):
         return jnp.asarray(sum(weights[name] * value for name, value in terms.items()))
 
     def training_loss(
-        self, variables: Variables, batch: Rows, key: Array, **more: Any
+        self, variables: Variables, batch: Rows, draws: Draws, **more: Any
     ) -> tuple[Array, tuple[dict[str, Array], dict[str, Any], Variables]]:
         """The loss of a batch; its terms; the gradients of the penalties' own losses; and the new variables."""
-        done, context = self.evaluate(variables, batch, key, True, **more)
+        done, context = self.evaluate(variables, batch, draws, **more)
         terms, own_losses, own_gradients = {name: rows.mean() for name, rows in done.terms.items()}, {}, {}
         for name, each in self.contexts(variables, context).items():
             term = self.penalties[name][1]
@@ -144,7 +156,9 @@ class Objective(Record):
         """For each term of the held-out loss, its sum over the `fresh` rows and their number."""
         counted = fresh if batch.labeled is None else fresh & batch.labeled
         labeled = None if batch.labeled is None else counted
-        done, context = self.evaluate(variables, batch, key, False, labeled=labeled, epoch=jnp.inf)
+        done, context = self.evaluate(
+            variables, batch, self.draw(key, len(fresh), False), labeled=labeled, epoch=jnp.inf
+        )
         dtype, contexts = done.codes.dtype, self.contexts(variables, context)
         sums = {name: (jnp.where(fresh, rows, 0).sum(), fresh.sum(dtype=dtype)) for name, rows in done.terms.items()}
         for name, (_, term) in self.penalties.items():
@@ -172,11 +186,6 @@ class Objective(Record):
         if not terms:
             raise ValueError("None of these terms can be measured on held-out rows, so `validation` cannot be used.")
         return ["validation", *(f"validation/{name}" for name in terms)]
-
-
-def split_if(train: bool, key: Array) -> Any:
-    """A key for each of the two modules in training; otherwise `None`, which is how they know."""
-    return jax.random.split(key) if train else (None, None)
 
 
 def _scalar(name: str, term: Callable[[Context], Any], context: Context) -> Array:

@@ -81,10 +81,10 @@ class Schema(Record):
         values, labeled = _split("y", y, n)
         floats = n_classes is None and values.dtype.kind == "f"
         if floats and values.ndim == 1 and is_concrete(values) and not np.any(values[labeled] % 1):
-                raise ValueError(
-                    "`y` holds floats that are all whole numbers, so it may be classes or a real target. For classes "
-                    "give integers, or codes and `n_classes`. For a target give a column, `y[:, None]`."
-                )
+            raise ValueError(
+                "`y` holds floats that are all whole numbers, so it may be classes or a real target. For classes "
+                "give integers, or codes and `n_classes`. For a target give a column, `y[:, None]`."
+            )
         if floats or (n_classes is None and values.ndim == 2):
             return self.replace(target_shape=values.shape[1:])
         return self.replace(classes=as_labels("y", values, n, n_classes)[1])

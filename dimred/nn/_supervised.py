@@ -10,10 +10,12 @@ from jax import lax
 from jaxtyping import Array
 
 from dimred import losses
-from dimred._core import Faults, Status, fault, one_of, safe_divide, static
-from dimred.graph._graph import Graph, as_graph, graph_faults
+from dimred._core import Faults, one_of, safe_divide, static
+from dimred.graph._graph import as_graph, graph_faults
 from dimred.nn._context import Context, Penalty
-from dimred.nn._dense import Head, Shape
+from dimred.nn._dense import Head, Shape, flatten
+
+_TARGETS = 3
 
 
 class Supervised(Penalty):
@@ -69,7 +71,7 @@ class OnCodes(Penalty):
 
     Without a graph it is `loss(codes, y)`, with unlabelled rows at weight 0. With one it is `loss(codes, subgraph)`,
     on the edges between the batch's rows, so the batch must be large enough to hold a good many. A batch with no edge,
-    or with under two labels, counts as 0.
+    or with under two labels, counts as 0. LMNN's targets are each row's three nearest of its class in the batch.
 
     Attributes:
         loss: The function, or its name in `dimred.losses`. Bind its options with `functools.partial`.
@@ -96,12 +98,17 @@ class OnCodes(Penalty):
         return self.graph is None
 
     @property
+    def n_rows(self) -> int | None:
+        """The nodes of the graph."""
+        return None if self.graph is None else self.graph.n_nodes
+
+    @property
     def _function(self) -> Callable[..., Array]:
         return self.loss if callable(self.loss) else getattr(losses, self.loss)
 
     def faults(self, context: Context) -> Faults:
         """Check the graph."""
-        return [] if self.graph is None else training_graph_faults(self.graph, context)
+        return [] if self.graph is None else graph_faults("graph", self.graph)
 
     def __call__(self, context: Context) -> Array:
         """The penalty."""
@@ -115,16 +122,12 @@ class OnCodes(Penalty):
             defined, arguments, offered = part.weights.any(), (part,), {}
         wanted = inspect.signature(self._function).parameters
         options = {name: value for name, value in offered.items() if name in wanted}
+        if "targets" in wanted:
+            rows = flatten(context.need("x"))
+            options["targets"] = losses.target_neighbors(rows, context.y, min(_TARGETS, len(rows) - 1), **offered)
         return lax.cond(
             defined, lambda: self._function(codes, *arguments, **options), lambda: jnp.zeros((), codes.dtype)
         )
-
-
-def training_graph_faults(graph: Graph, context: Context) -> Faults:
-    """Check a graph that is to have a node for each training row, given the context that precedes the training."""
-    n_rows = context.indices.max() + 1
-    message = f"The graph has {graph.n_nodes} nodes, but `x` has {{}} rows."
-    return [*graph_faults("graph", graph), fault(Status.INVALID_GRAPH, n_rows != graph.n_nodes, message, n_rows)]
 
 
 def _targets(context: Context) -> Array:

@@ -1,14 +1,17 @@
 """The one pass over the data that precedes training: its centre, its spread and its faults."""
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from dimred._core import Faults, Record, Status, fault, overflow, safe_divide, static
+from dimred._core import Faults, Record, Status, block_size, fault, matmul, overflow, safe_divide, static, sum_blocks
 from dimred.nn._dense import flatten
 from dimred.nn._losses import bernoulli_fault, outside_unit_interval
 from dimred.nn._samples import Rows
-from dimred.nn._sharding import partitioned
+from dimred.nn._sharding import mesh_of, partitioned
 
 
 class Spread(Record):
@@ -93,13 +96,25 @@ class Surveyor(Record):
 
 
 def _spread(x: Array, counted: Array | None) -> Spread:
-    """Whole-array sums, which a mesh divides among its devices where a loop over blocks would gather the rows."""
-    count = jnp.asarray(len(x), x.dtype) if counted is None else counted.sum(dtype=x.dtype)
+    weights = jnp.ones(len(x), x.dtype) if counted is None else counted.astype(x.dtype)
 
-    def average(values: Array) -> Array:
-        return safe_divide((values if counted is None else jnp.where(counted[:, None], values, 0)).sum(0), count)
+    def average(function: Callable[[Array], Array]) -> Array:
+        return safe_divide(_column_sums(function, x, weights), weights.sum())
 
     # Sums about a row that counts stay small, and make the mean of a constant column exact.
-    anchor = jax.lax.stop_gradient(x[jnp.zeros(1, int) if counted is None else counted.argmax()[None]])
-    mean = anchor[0] + average(x - anchor)
-    return Spread(count, mean, average((x - mean[None]) ** 2))
+    anchor = jax.lax.stop_gradient(x[weights.argmax()[None]])
+    mean = anchor[0] + average(lambda rows: rows - anchor)
+    return Spread(weights.sum(), mean, average(lambda rows: (rows - mean[None]) ** 2))
+
+
+def _column_sums(function: Callable[[Array], Array], x: Array, weights: Array) -> Array:
+    """∑ w·function(row). Blocks spare a copy of the data, but on a mesh they would gather it."""
+
+    def block(rows: tuple[Array, Array], fresh: Any) -> Array:
+        return matmul(rows[1] * fresh, function(rows[0]))
+
+    return (
+        block((x, weights), 1)
+        if mesh_of(x) is not None
+        else sum_blocks(block, (x, weights), block_size(x.shape[1], 2**17))
+    )

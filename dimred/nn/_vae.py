@@ -16,7 +16,7 @@ from dimred.nn._dense import GaussianEncoder, Mirrored
 from dimred.nn._evidence import Evidence, surprisal
 from dimred.nn._fitting import begin
 from dimred.nn._linear import Orthogonal
-from dimred.nn._losses import bernoulli_fault, draw_codes, latent_kl, outside_unit_interval
+from dimred.nn._losses import bernoulli_fault, latent_kl, outside_unit_interval, posterior_codes
 from dimred.nn._model import Model, as_modules
 from dimred.nn._network import Network
 from dimred.nn._results import Autoencoder
@@ -157,7 +157,8 @@ def _bounds(network: Network, key: Array, x: Array, sigma: Any, n_samples: int) 
         mean, log_variance = network.posterior(x)
 
         def draw(key: Array) -> tuple[Array, Array]:
-            codes, noise = draw_codes(key, mean, log_variance)
+            noise = jax.random.normal(key, mean.shape, mean.dtype)
+            codes = posterior_codes(mean, log_variance, noise)
             fit = -surprisal(model, x, model.decode(network.variables, codes)[0], sigma)
             return fit, fit + (noise**2 + log_variance - codes**2).sum(1) / 2
 

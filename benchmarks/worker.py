@@ -24,7 +24,7 @@ def serve(case_name: str, index: int, folder: Path) -> None:
         return
     inputs = {"numpy": dict(np.load(folder / "inputs.npz"))}
     inputs["native"] = {name: contestant.to_native(array) for name, array in inputs["numpy"].items()}
-    inputs = {source: contestant.prepare(**arrays) for source, arrays in inputs.items()}
+    inputs = {source: contestant.prepare(**inputs[source]) for source in (inputs if index == 0 else ["native"])}
     print("{}", file=replies)
     for line in sys.stdin:
         started = time.perf_counter()

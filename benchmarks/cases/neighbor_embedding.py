@@ -36,6 +36,51 @@ def _tensor(array: np.ndarray) -> Any:
     return torch.from_numpy(array)
 
 
+def _map_and_new_rows() -> dict[str, np.ndarray]:
+    import dimred
+
+    x, new = np.split(datasets.fashion_50(), [60_000])
+    return {"x": x, "z": np.asarray(dimred.tsne(x).embedding), "new": new}
+
+
+def _our_map(x: Any, z: Any, new: Any) -> dict[str, Any]:
+    import dimred
+
+    return {"fit": dimred.tsne(x, init=z, fixed=np.ones(len(x), bool), n_steps=0), "new": new}
+
+
+def _open_map(x: np.ndarray, z: np.ndarray, new: np.ndarray) -> dict[str, Any]:
+    from openTSNE import TSNEEmbedding, affinity
+
+    affinities = affinity.PerplexityBasedNN(x, n_jobs=-1, random_state=0)
+    return {"fit": TSNEEmbedding(np.float64(z), affinities, n_jobs=-1), "new": new}
+
+
+def _accuracy(z: np.ndarray, **_: Any) -> Callable[[np.ndarray], dict[str, float]]:
+    from sklearn.neighbors import KNeighborsClassifier
+
+    known, truth = np.split(datasets.fashion()[1], [len(z)])
+    voters = KNeighborsClassifier(10).fit(z, known)
+    return lambda places: {"10-neighbour accuracy": voters.score(places, truth)}
+
+
+def _transform(module: Any, fit: Any, new: Any) -> Any:
+    return fit.transform(new)
+
+
+def _open_transform(module: Any, fit: Any, new: np.ndarray) -> np.ndarray:
+    """openTSNE centres the map in place, so the shift is undone."""
+    before = np.array(fit[:1])
+    places = np.array(fit.transform(new))
+    shift = before - np.asarray(fit[:1])
+    np.asarray(fit)[:] += shift
+    return places + shift
+
+
+_TRANSFORM = (
+    ours(_transform, np.asarray, prepare=_our_map),
+    peer("openTSNE", "openTSNE", _open_transform, prepare=_open_map),
+)
 _TSNE = (
     ours(lambda dimred, x: dimred.tsne(x), lambda fit: fit.embedding),
     peer("scikit-learn-intelex", "sklearnex.manifold", lambda module, x: module.TSNE(random_state=0).fit_transform(x)),
@@ -58,5 +103,6 @@ CASES = [
     Case("tsne-70k", "t-SNE, Fashion-50", lambda: {"x": datasets.fashion_50()}, _TSNE, scorer),
     Case("tsne-5k", "t-SNE, mixture 5,003 × 31", lambda: {"x": datasets.mixture(5003, 31)[0]}, _TSNE, scorer),
     Case("tsne-30k", "t-SNE, mixture 30,011 × 97", lambda: {"x": datasets.mixture(30_011, 97)[0]}, _TSNE, scorer),
+    Case("transform-10k", "10,000 new rows on a t-SNE map of 60,000", _map_and_new_rows, _TRANSFORM, _accuracy),
     Case("sne-digits", "SNE, digits", lambda: {"x": datasets.digits()}, _SNE, functools.partial(scorer, cost="sne")),
 ]

@@ -58,33 +58,35 @@ def solve_elementwise(jacobian: Linear, rhs: Array) -> Array:
 
 def solve_definite(jacobian: Linear, rhs: Array) -> Array:
     """Solve with a symmetric positive definite Jacobian, such as the Hessian at a minimum."""
+    column = solve_columns(lambda v: jacobian(v.reshape(rhs.shape)).reshape(-1, 1), rhs.reshape(-1, 1))
+    return column.reshape(rhs.shape)
 
-    def solve(matvec: Linear, rhs: Array) -> Array:
-        column = conjugate_gradients(lambda v: matvec(v.reshape(rhs.shape)).reshape(-1, 1), rhs.reshape(-1, 1))
-        return column.reshape(rhs.shape)
 
-    return lax.custom_linear_solve(jacobian, rhs, solve, symmetric=True)
+def solve_columns(jacobian: Linear, rhs: Array) -> Array:
+    """`solve_definite` for a Jacobian that treats each column on its own."""
+    return lax.custom_linear_solve(jacobian, rhs, conjugate_gradients, symmetric=True)
 
 
 def conjugate_gradients(matvec: Linear, rhs: Float[Array, "n k"], max_steps: int = 5000) -> Float[Array, "n k"]:
     """Solve one positive definite system a column. A column that does not converge is NaN, not a plausible number."""
     scale = jnp.abs(rhs).max(0, keepdims=True)
     rhs = safe_divide(rhs, scale)
-    tolerance = eps(rhs) ** 1.6 * _dot(rhs, rhs)
+    tolerance = eps(rhs) ** 1.6 * column_dots(rhs, rhs)
 
     def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
         count, solution, residual, direction, size = state
         image = matvec(direction)
-        length = jnp.where(size > tolerance, safe_divide(size, _dot(direction, image)), 0)
+        length = jnp.where(size > tolerance, safe_divide(size, column_dots(direction, image)), 0)
         residual -= length * image
-        new_size = _dot(residual, residual)
+        new_size = column_dots(residual, residual)
         turned = residual + jnp.where(size > tolerance, safe_divide(new_size, size), 0) * direction
         return count + 1, solution + length * direction, residual, turned, new_size
 
-    start: tuple[Array, ...] = jnp.int32(0), jnp.zeros_like(rhs), rhs, rhs, _dot(rhs, rhs)
+    start: tuple[Array, ...] = jnp.int32(0), jnp.zeros_like(rhs), rhs, rhs, column_dots(rhs, rhs)
     _, solution, _, _, size = lax.while_loop(lambda s: (s[0] < max_steps) & (s[4] > tolerance).any(), step, start)
     return solution * scale * jnp.where(size <= tolerance, 1, jnp.nan)
 
 
-def _dot(u: Array, v: Array) -> Array:
+def column_dots(u: Array, v: Array) -> Array:
+    """The product of each column of `u` with the same of `v`, as a row."""
     return (u * v).sum(0, keepdims=True)

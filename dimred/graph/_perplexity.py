@@ -67,7 +67,7 @@ def perplexity_graph(
     >>> [round(p, 2) for p in graph.to_dense()[0].tolist()]
     [0.0, 0.66, 0.33, 0.01]
     """
-    return _calibrate(*_arguments(data, perplexity, n_neighbors, metric, key), "graph")
+    return calibrate(*_arguments(data, perplexity, n_neighbors, metric, key), "graph")
 
 
 def perplexity_bandwidths(
@@ -83,7 +83,7 @@ def perplexity_bandwidths(
     >>> perplexity_bandwidths([[0.0], [1.0], [3.0], [7.0]], 2.0).shape
     (4,)
     """
-    return _calibrate(*_arguments(data, perplexity, n_neighbors, metric, key), "bandwidths")
+    return calibrate(*_arguments(data, perplexity, n_neighbors, metric, key), "bandwidths")
 
 
 def _arguments(
@@ -121,7 +121,8 @@ def _out_of_range(available: int, limit: str) -> str:
 
 
 @checked("wanted")
-def _calibrate(neighbors: Neighbors, perplexity: Array, wanted: str) -> tuple[Any, Faults]:
+def calibrate(neighbors: Neighbors, perplexity: Array, wanted: str) -> tuple[Any, Faults]:
+    """The `"graph"` or the `"bandwidths"` of converted arguments."""
     n, k = neighbors.indices.shape
     scales = perplexity.ravel()
     valid = (scales >= 1) & (scales < k)

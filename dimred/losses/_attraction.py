@@ -64,8 +64,12 @@ def affinities(graph: Graph, cost: Cost, weights: Array | None = None) -> Affini
 
 def attraction(z: Float[Array, "n d"], edges: Graph, cost: Cost) -> Float[Array, ""]:
     """−∑ p_ij log k(‖z_i − z_j‖²)."""
-    squares = add_up((edges.at_sources(column)[:, None] - take(column, edges.indices)) ** 2 for column in z.T)
-    return -(edges.weights * cost.log_kernel(squares)).sum(1).sum()
+    return -(edges.weights * cost.log_kernel(edge_squares(z, edges))).sum(1).sum()
+
+
+def edge_squares(z: Float[Array, "n d"], edges: Graph) -> Array:
+    """The squared length of each listed edge."""
+    return add_up((edges.at_sources(column)[:, None] - take(column, edges.indices)) ** 2 for column in z.T)
 
 
 class Springs(Record):

@@ -22,28 +22,26 @@ def log_normalizer(z: Float[Array, "n d"], cost: Cost, rows: Array, weights: Arr
 def push(z: Float[Array, "n d"], cost: Cost, rows: Array, weights: Array | None = None) -> Float[Array, "n d"]:
     """The gradient of `log_normalizer`.
 
-    ∑_j f_ij (z_i − z_j) is taken from one product of f with [z, 1]. Autodiff's separate sums take 30 times as long.
+    Each sum is a product with a column of ones, which on a CPU is several times as fast as autodiff's reductions.
+    One product of the forces with [z, 1] is no faster, and cancels two digits in a wide map.
     """
-    z = z - (z.mean(0) if weights is None else matmul(weights, z) / weights.sum())[None]
     ones = jnp.ones_like(z[:, :1])
-
-    def away(points: Array, sums: Array) -> Array:
-        return points * sums[:, -1:] - sums[:, :-1]
 
     def block(part: tuple[Array, Array, Array], fresh: Array) -> tuple[tuple[Array, Array], Array | None]:
         points, own, masses = part
         kernel, squares, shift = _kernel_rows(points, own, z, cost, weights)
-        forces = kernel * cost.stiffness(squares)
+        strengths = kernel * cost.stiffness(squares)
+        forces = [strengths * (ours[:, None] - theirs[None]) for ours, theirs in zip(points.T, z.T, strict=True)]
         totals = matmul(kernel, ones)[:, 0]
-        fields = safe_divide(away(points, matmul(forces, jnp.hstack([z, ones]))), totals[:, None])
+        fields = safe_divide(jnp.hstack([matmul(force, ones) for force in forces]), totals[:, None])
         if not cost.by_row:
             return (_log(totals) + shift, fields), None
-        shares = jnp.where(fresh, safe_divide(masses, totals), 0)[:, None]
-        return (_log(totals) + shift, fields), matmul(jnp.hstack([points * shares, shares]).T, forces).T
+        shares = jnp.where(fresh, safe_divide(masses, totals), 0)[None]
+        return (_log(totals) + shift, fields), jnp.vstack([matmul(shares, force) for force in forces])
 
     (log_totals, fields), reactions = scan_blocks(block, (z, jnp.arange(len(z)), rows), _block(z))
     shares = _combine(log_totals, cost, rows, weights)[1][:, None]
-    return -2 * (shares * fields + (away(z, reactions) if cost.by_row else shares * fields))
+    return -2 * (shares * fields + (-reactions.T if cost.by_row else shares * fields))
 
 
 def _kernel_rows(points: Array, own: Array, z: Array, cost: Cost, weights: Array | None) -> tuple[Array, Array, Array]:
@@ -74,4 +72,4 @@ def _log(totals: Array) -> Array:
 
 
 def _block(z: Array) -> int:
-    return max(16, block_size(len(z)))
+    return max(16, block_size(len(z), 2**17))

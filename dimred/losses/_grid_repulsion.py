@@ -7,6 +7,7 @@ and their slopes read it back.
 import functools
 import operator
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -48,32 +49,14 @@ def repulsion(
     z: Float[Array, "n d"], grid: Grid, cost: Cost, rows: Array, weights: Array | None = None
 ) -> tuple[Array, Array, Array]:
     """The log normaliser, its gradient, and whether the points are dense enough for both to be accurate."""
-    n_axes = z.shape[1]
-    cells, splines, slopes = zip(*(_splines(column, grid) for column in z.T), strict=True)
-    corners = jnp.stack(cells, 1)
-    patch = tuple(range(1, n_axes + 1)), (), tuple(range(n_axes))
-    shares = _patches(splines)
+    stencil, charges = _stencil(z, _middle(z), grid), jnp.ones_like(rows) if weights is None else weights
 
     def potential(charges: Array) -> Array:
-        """∑_j charges_j k(· − z_j) on the 4^d cells around each point."""
-        spread = shares * charges.reshape(-1, *[1] * n_axes)
-        empty = jnp.zeros((grid.size,) * n_axes, z.dtype)
-        density = lax.scatter_add(empty, corners, spread, lax.ScatterDimensionNumbers(*patch), mode="promise_in_bounds")
-        field = _convolve(density, grid.spectrum)
-        return lax.gather(field, corners, lax.GatherDimensionNumbers(*patch), (4,) * n_axes, mode="promise_in_bounds")
+        return stencil.around(_convolve(stencil.spread(charges), grid.spectrum))
 
-    def read(near: Array, factors: Sequence[Array]) -> Array:
-        for factor in reversed(factors):
-            near = add_up(near[..., i] * factor[:, i].reshape(-1, *[1] * (near.ndim - 2)) for i in range(4))
-        return near
-
-    def slope(near: Array) -> Array:
-        along = [read(near, [*splines[:axis], slopes[axis], *splines[axis + 1 :]]) for axis in range(n_axes)]
-        return jnp.stack(along, 1) / grid.spacing
-
-    charges = jnp.ones_like(rows) if weights is None else weights
+    slope = stencil.slope
     near = potential(charges)
-    totals = read(near, splines) - jnp.minimum(charges, 1)
+    totals = _read(near, stencil.splines) - jnp.minimum(charges, 1)
     if not cost.by_row:
         total = jnp.maximum((charges * totals).sum(), LEAST_TOTAL * charges.sum())
         return jnp.log(total), 2 * charges[:, None] * slope(near) / total, total > charges.sum()
@@ -83,9 +66,69 @@ def repulsion(
     return (rows * jnp.log(totals)).sum(), gradient, dense
 
 
-def _splines(column: Array, grid: Grid) -> tuple[Array, Array, Array]:
+class Field(Record):
+    """∑_j k(· − z_j) of a map, to be read anywhere near it."""
+
+    coefficients: Array
+    middle: list[Array]
+    grid: Grid
+
+    def at(self, points: Float[Array, "m d"]) -> Float[Array, " m"]:
+        """The sum at each point. It has two continuous derivatives."""
+        stencil = _stencil(points, self.middle, self.grid)
+        return _read(stencil.around(self.coefficients), stencil.splines)
+
+
+def field_of(z: Float[Array, "n d"], grid: Grid) -> Field:
+    """The field of the points `z`."""
+    middle = _middle(z)
+    return Field(_convolve(_stencil(z, middle, grid).spread(jnp.ones_like(z[:, 0])), grid.spectrum), middle, grid)
+
+
+class _Stencil(Record):
+    """Each point's 4^d cells, by their corner, and along each axis its four splines and their slopes."""
+
+    corners: Array
+    splines: tuple[Array, ...]
+    slopes: tuple[Array, ...]
+    grid: Grid
+
+    def spread(self, charges: Array) -> Array:
+        n_axes = len(self.splines)
+        patches = _patches(self.splines) * charges.reshape(-1, *[1] * n_axes)
+        empty, layout = jnp.zeros((self.grid.size,) * n_axes, charges.dtype), lax.ScatterDimensionNumbers(*self._axes())
+        return lax.scatter_add(empty, self.corners, patches, layout, mode="promise_in_bounds")
+
+    def around(self, field: Array) -> Array:
+        layout = lax.GatherDimensionNumbers(*self._axes())
+        return lax.gather(field, self.corners, layout, (4,) * field.ndim, mode="promise_in_bounds")
+
+    def slope(self, near: Array) -> Array:
+        splines = self.splines
+        along = [_read(near, [*splines[:axis], slope, *splines[axis + 1 :]]) for axis, slope in enumerate(self.slopes)]
+        return jnp.stack(along, 1) / self.grid.spacing
+
+    def _axes(self) -> Any:
+        return tuple(range(1, len(self.splines) + 1)), (), tuple(range(len(self.splines)))
+
+
+def _stencil(points: Array, middle: list[Array], grid: Grid) -> _Stencil:
+    cells, splines, slopes = zip(*(_splines(*axis, grid) for axis in zip(points.T, middle, strict=True)), strict=True)
+    return _Stencil(jnp.stack(cells, 1), splines, slopes, grid)
+
+
+def _middle(z: Array) -> list[Array]:
+    return [lax.stop_gradient(column.max() + column.min()) / 2 for column in z.T]
+
+
+def _read(near: Array, factors: Sequence[Array]) -> Array:
+    for factor in reversed(factors):
+        near = add_up(near[..., i] * factor[:, i].reshape(-1, *[1] * (near.ndim - 2)) for i in range(4))
+    return near
+
+
+def _splines(column: Array, middle: Array, grid: Grid) -> tuple[Array, Array, Array]:
     """Along one axis: each point's first cell, and the four cubic B-splines and their slopes there."""
-    middle = lax.stop_gradient(column.max() + column.min()) / 2
     place = jnp.clip((column - middle) / grid.spacing + (grid.size - 1) / 2, 1, grid.size - 3)
     cell = jnp.floor(place)
     t = place - cell

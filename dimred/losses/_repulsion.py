@@ -26,14 +26,18 @@ def uses_grid(method: str, z: Float[Array, "n d"], exact_rows: int = _EXACT_ROWS
     return method == "grid" or (method == "auto" and n_axes <= 2 and n_rows > exact_rows)
 
 
+def fine_grid_size(n_rows: int, n_axes: int) -> int:
+    """The cells along each axis that resolve a usual map of this many points finely."""
+    size = 4 * n_rows if n_axes == 1 else 3 * n_rows ** (1 / n_axes)
+    return 1 << max(8, (int(size) - 1).bit_length())
+
+
 def log_normalizer(z: Float[Array, "n d"], cost: Cost, rows: Array, weights: Array | None, grid: bool) -> Array:
     """log ∑_ij k_ij, or ∑_i rows_i log ∑_j k_ij. A map too wide or too sparse for the grid is summed exactly."""
     if not grid:
         return _exact(z, cost, rows, weights)
     n, n_axes = z.shape
-    size = 4 * n if n_axes == 1 else 3 * n**0.5
-    size = 1 << max(8, (int(size) - 1).bit_length())
-    length = extent(z)
+    size, length = fine_grid_size(n, n_axes), extent(z)
 
     def on_grid(size: int) -> tuple[Array, Array]:
         value, _, dense = repulsion(z, grid_over(length, size, n_axes, cost), cost, rows, weights)

@@ -76,6 +76,7 @@ class Descent(Solver):
     rows: Array
     degrees: Array
     schedule: Schedule
+    free: Array | None
     grid_sizes: tuple[int, ...] = static()
 
     @property
@@ -108,9 +109,12 @@ class Descent(Solver):
             away = push(z, self.cost, self.rows) if grid is None else repulsion(z, grid, self.cost, self.rows)[1]
             together = pull(z, self.springs, self.cost, jnp.int32(0), self.heavy_passes) + light
             limit = stable_step(self.cost, self.degrees, exaggeration)
+            if self.free is not None:
+                together, away = together * self.free[:, None], away * self.free[:, None]
             return update(state, exaggeration * together, away, momentum, rate, limit)
 
-        return _kept_open(lax.fori_loop(jnp.int32(0), count, one, state))
+        state = lax.fori_loop(jnp.int32(0), count, one, state)
+        return _kept_open(state) if self.free is None else state
 
 
 def heavy_passes(layout: Springs) -> Array:

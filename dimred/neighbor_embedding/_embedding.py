@@ -1,47 +1,47 @@
-"""A finished map, and the run that leads to one."""
+"""A finished map."""
 
 import dataclasses
+import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-from jax import lax
+import numpy as np
 from jaxtyping import Array
 
 from dimred._core import (
     Faults,
+    Names,
     Result,
     Status,
+    as_array,
     as_count,
     as_option,
     checked,
     fault,
     inherited,
-    iterate,
-    static,
+    is_concrete,
 )
 from dimred.graph import Graph
-from dimred.losses._attraction import Affinities, affinities, springs
-from dimred.losses._costs import Cost
+from dimred.graph._perplexity import DEFAULT_PERPLEXITY, calibrate
+from dimred.graph._source import Source, placement_faults
 from dimred.losses._repulsion import uses_grid
-from dimred.losses._sne import affinity_faults, divergence
-from dimred.neighbor_embedding._descent import Descent, State, at_rest, grid_sizes, heavy_passes
-from dimred.neighbor_embedding._schedule import Schedule
-
-_EXACT_ROWS = 1000
+from dimred.neighbor_embedding._descent import State, at_rest
+from dimred.neighbor_embedding._placement import place
+from dimred.neighbor_embedding._run import Settings, descend, settle
+from dimred.pairwise import Neighbors
 
 
 class Embedding(Result):
     """A map made by `sne`, `symmetric_sne` or `tsne`.
 
-    The descent is chaotic, so the map has no useful derivative, and asking for one is an error. The loss of the same
-    name in `dimred.losses` is differentiable.
+    With `converge=True` it is a stationary point of its cost, and differentiable. Otherwise it has no useful
+    derivative, because the descent is chaotic, and asking for one is an error.
 
     Attributes:
         embedding: The n×d map.
         kl: Its cost, without exaggeration: the loss of the same name, of `embedding` and `graph`.
-        n_steps: The steps taken.
-        residual: ‖attraction + repulsion‖ / ‖attraction‖ in the last step, which is 0 at a stationary point.
+        n_steps: The steps taken, and the gradients and Hessian products that `converge=True` spent.
+        residual: ‖attraction + repulsion‖ / ‖attraction‖ at the end, which is 0 at a stationary point.
         graph: The affinities.
     """
 
@@ -50,11 +50,39 @@ class Embedding(Result):
     n_steps: Array
     residual: Array
     graph: Graph = dataclasses.field(repr=False)
-    cost: Cost = dataclasses.field(repr=False)
-    schedule: Schedule = dataclasses.field(repr=False)
-    method: str = static(repr=False)
+    settings: Settings = dataclasses.field(repr=False)
+    source: Source = dataclasses.field(repr=False)
+    perplexity: Array | None = dataclasses.field(repr=False)
 
-    def resume(self, n_steps: int, *, exaggeration: Any = None, learning_rate: Any = None) -> "Embedding":
+    @property
+    def feature_names(self) -> Names:
+        """The columns of the frame that was fitted, or `None`."""
+        return self.source.feature_names
+
+    def transform(self, data: Any, *, perplexity: Any = None) -> Array:
+        """Place new rows on the frozen map, each at the least of its own row's KL, whatever rows come with it.
+
+        Differentiable in the new rows, and after `converge=True` in the fit as well.
+
+        Args:
+            data: m×p rows, or their `Neighbors` among the fitted rows.
+            perplexity: By default the fit's; after a fit to a `Graph`, 30 or a third of the neighbours given.
+        """
+        self._require_single("transform")
+        source = self.source
+        if perplexity is not None:
+            if is_concrete(perplexity) and np.all(np.isfinite(perplexity)):
+                wanted = max(2, math.ceil(3 * np.max(perplexity)))
+                source = source.replace(n_neighbors=min(len(self.embedding), wanted))
+            perplexity = as_array("perplexity", perplexity, self.embedding.dtype)
+        neighbors = source.neighbors_of(data)
+        if perplexity is None and (perplexity := self.perplexity) is None:
+            perplexity = jnp.clip(neighbors.indices.shape[1] / 3, 1, DEFAULT_PERPLEXITY).astype(self.embedding.dtype)
+        return _transform(self, neighbors, calibrate(neighbors, perplexity, "graph"))
+
+    def resume(
+        self, n_steps: int, *, exaggeration: Any = None, learning_rate: Any = None, converge: bool = False
+    ) -> "Embedding":
         """Go on from the map as it is for `n_steps` more, with no early phase. Other options stay as they were."""
         self._require_single("resume")
         changes = {
@@ -63,64 +91,38 @@ class Embedding(Result):
             if value is not None
         }
         end = self.n_steps + as_count("n_steps", n_steps, least=0)
-        schedule = self.schedule.replace(early_end=jnp.zeros_like(end), end=end, **changes)
-        return descend(at_rest(self.embedding, self.n_steps), self.graph, self.cost, schedule, self.method)
+        schedule = self.settings.schedule.replace(early_end=jnp.zeros_like(end), end=end, **changes)
+        state, settings = at_rest(self.embedding, self.n_steps), self.settings.replace(schedule=schedule)
+        return embed(state, self.graph, settings, self.source, self.perplexity, converge)
 
 
-def descend(state: State, graph: Graph, cost: Cost, schedule: Schedule, method: str) -> Embedding:
-    """Run `schedule` from `state`."""
-    z = state.embedding
-    sizes = grid_sizes(*z.shape) if uses_grid(method, z, _EXACT_ROWS) else ()
-    inputs = state, graph, cost, schedule
-    plan = _prepare(*lax.stop_gradient(inputs[1:]), sizes)
-    state = iterate(plan.descent, state, schedule.end, cost.name)
-    end = _finish(state, plan, uses_grid(method, z))
-    embedding, kl, residual = _without_derivative((end.embedding, end.kl, end.residual), inputs)
-    return Embedding(embedding, kl, state.n_steps, residual, graph, cost, schedule, method, status=end.status)
-
-
-class _End(Result):
-    embedding: Array
-    kl: Array
-    residual: Array
-
-
-class _Plan(Result):
-    descent: Descent
-    neg_entropy: Array
-
-
-@checked("sizes")
-def _prepare(graph: Graph, cost: Cost, schedule: Schedule, sizes: tuple[int, ...]) -> tuple[_Plan, Faults]:
-    p = affinities(graph, cost)
-    layout = springs(p.edges)
-    holds_light_edges = graph.n_nodes > _EXACT_ROWS and not graph.symmetric and not cost.gaussian
-    heavy = heavy_passes(layout) if holds_light_edges else jnp.int32(len(layout.indices))
-    descent = Descent(cost, layout, heavy, p.rows, p.edges.row_sums() / 2, schedule, sizes)
-    return _Plan(descent, p.neg_entropy), [*affinity_faults("data", graph, p), *cost.faults(), *schedule.faults()]
-
-
-@checked("grid")
-def _finish(state: State, plan: _Plan, grid: bool) -> tuple[_End, Faults]:
-    z, descent = state.embedding, plan.descent
-    kl = divergence(z, Affinities(descent.springs.graph, descent.rows, plan.neg_entropy), descent.cost, None, grid)
-    diverged = ~jnp.isfinite(kl) & plan.ok
-    return _End(z, kl, state.residual), [
-        *inherited("data", plan),
-        fault(Status.NON_FINITE, diverged, "The map is not finite."),
-    ]
-
-
-@jax.custom_vjp
-def _without_derivative(outputs: Any, inputs: Any) -> Any:
-    return outputs
-
-
-def _refuse(residuals: None, cotangent: Any) -> Any:
-    raise ValueError(
-        "A derivative reached an SNE map, which has none: the descent is chaotic and stops short of a stationary "
-        "point. Differentiate the loss in `dimred.losses` instead, or wrap the data in `jax.lax.stop_gradient`."
+def embed(
+    state: State,
+    graph: Graph,
+    settings: Settings,
+    source: Source,
+    perplexity: Array | None,
+    converge: bool,
+    warm: bool = False,
+) -> Embedding:
+    """Run from `state`. A `warm` start is only polished, and is the frame of the result."""
+    end = settle(state, graph, settings, warm) if converge else descend(state, graph, settings)
+    return Embedding(
+        end.embedding, end.kl, end.n_steps, end.residual, graph, settings, source, perplexity, status=end.status
     )
 
 
-_without_derivative.defvjp(lambda outputs, inputs: (outputs, None), _refuse)
+@checked()
+def _transform(fit: Embedding, neighbors: Neighbors, p: Graph) -> tuple[Array, Faults]:
+    z, settings = fit.embedding, fit.settings
+    indices, grid = jnp.minimum(p.indices, len(z) - 1), uses_grid(settings.method, z)
+    places, converged = place(
+        z, indices, p.weights.astype(z.dtype), settings.cost, settings.schedule.exaggeration, grid
+    )
+    message = "{} new rows did not reach a minimum of their cost, so their derivatives are NaN."
+    return places, [
+        *inherited("fit", fit),
+        *inherited("data", p),
+        *placement_faults(neighbors, len(z)),
+        fault(Status.NOT_CONVERGED, ~converged, message, (~converged).sum()),
+    ]

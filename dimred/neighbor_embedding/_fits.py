@@ -5,14 +5,17 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from dimred._core import as_count, as_option
+from dimred._core import as_array, as_count, as_option, column_names
 from dimred.graph import Graph, perplexity_graph
 from dimred.graph._data import require_no_search
 from dimred.graph._perplexity import DEFAULT_PERPLEXITY
+from dimred.graph._source import Source, source_of
 from dimred.losses._costs import as_cost
-from dimred.neighbor_embedding._embedding import Embedding, descend
+from dimred.neighbor_embedding._embedding import Embedding, embed
+from dimred.neighbor_embedding._polish import require_polishable
+from dimred.neighbor_embedding._run import Settings
 from dimred.neighbor_embedding._schedule import Schedule, default_steps
-from dimred.neighbor_embedding._start import start, starts_spectrally
+from dimred.neighbor_embedding._start import as_free, is_map, start, start_in_place, starts_spectrally
 from dimred.pairwise import Neighbors
 from dimred.pairwise._knn import Metric, as_searchable
 
@@ -25,6 +28,9 @@ def tsne(
     n_neighbors: int | None = None,
     metric: Metric = "euclidean",
     init: Any = None,
+    converge: bool = False,
+    ridge: Any = 1e-5,
+    fixed: Any = None,
     dof: Any = 1.0,
     exaggeration: Any = 1.0,
     early_exaggeration: Any = 12.0,
@@ -48,6 +54,12 @@ def tsne(
         metric: As for `pairwise.knn`.
         init: `"pca"`, the default for rows; `"spectral"`, the default otherwise; a key, for a random start; or an
             n×d array, which is centred and scaled down. To go on from a map as it is, use `resume`.
+        converge: Whether to go on to a stationary point, for at most 10,000 rows. The map and `kl` are then
+            differentiable in the data, the affinities, the perplexity, `dof` and `exaggeration`. An array as `init` is
+            only polished: the map stays in its basin and its frame.
+        ridge: With `converge`, the weight of the map's variance over n in the cost. Without it many maps would expand
+            for ever. The default moves one that would not by about a part in 10,000.
+        fixed: A mask of the rows that stay where the array `init` puts them. The others start there too.
         dof: ν. Below 1 the tails are heavier and the clusters finer.
         exaggeration: A factor on the attraction after the early phase. Above 1 it draws clusters tighter.
         early_exaggeration: That factor at first; it fades to `exaggeration` over the last 40% of the early steps.
@@ -72,6 +84,9 @@ def symmetric_sne(
     n_neighbors: int | None = None,
     metric: Metric = "euclidean",
     init: Any = None,
+    converge: bool = False,
+    ridge: Any = 1e-5,
+    fixed: Any = None,
     exaggeration: Any = 1.0,
     early_exaggeration: Any = 4.0,
     early_steps: int | None = None,
@@ -92,6 +107,9 @@ def sne(
     n_neighbors: int | None = None,
     metric: Metric = "euclidean",
     init: Any = None,
+    converge: bool = False,
+    ridge: Any = 1e-5,
+    fixed: Any = None,
     exaggeration: Any = 1.0,
     early_exaggeration: Any = 4.0,
     early_steps: int | None = None,
@@ -116,28 +134,41 @@ def _embed(
     n_neighbors: int | None,
     metric: Metric,
     init: Any,
+    converge: bool,
+    ridge: Any,
+    fixed: Any,
     method: str,
     key: Array | None,
     dof: Any = 1.0,
     **timing: Any,
 ) -> Embedding:
+    names, source, free = column_names(data), Source(), as_free(fixed, init)
     if isinstance(data, Graph | Neighbors):
         data._require_single(name)
     else:
         data = as_searchable("data", data, metric)
     if isinstance(data, Graph):
         require_no_search(metric, perplexity=perplexity, n_neighbors=n_neighbors)
+    if converge:
+        require_polishable(data.n_nodes if isinstance(data, Graph) else len(getattr(data, "indices", data)))
 
     # The spectral start is taken from the affinities. Any other comes first, so that a wrong one is refused at once.
-    state = (
-        None if starts_spectrally(data, init, metric) else start(data, n_components, init=init, metric=metric, key=key)
-    )
+    state, warm = None, converge and is_map(init)
+    if warm or free is not None:
+        state = start_in_place(data, n_components, init, metric, None if warm else free, key)
+    elif not starts_spectrally(data, init, metric):
+        state = start(data, n_components, init=init, metric=metric, key=key)
+    graph = data
     if not isinstance(data, Graph):
         perplexity = DEFAULT_PERPLEXITY if perplexity is None else perplexity
-        data = perplexity_graph(data, perplexity, n_neighbors=n_neighbors, metric=metric, key=key)
-    state = state or start(data, n_components, key=key)
+        graph = perplexity_graph(data, perplexity, n_neighbors=n_neighbors, metric=metric, key=key)
+        source = source_of(data, metric, graph.indices.shape[1], names)
+        perplexity = as_array("perplexity", perplexity, graph.weights.dtype)
+    state = state or start(graph, n_components, key=key)
     dtype = state.embedding.dtype
-    return descend(state, data, as_cost(name, dof, dtype), _schedule(data.n_nodes, dtype, **timing), method)
+    schedule = _schedule(graph.n_nodes, dtype, **timing)
+    settings = Settings(as_cost(name, dof, dtype), schedule, as_option("ridge", ridge, dtype), free, method)
+    return embed(state, graph, settings, source, perplexity, converge, warm)
 
 
 def _schedule(

@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array
 
@@ -25,7 +26,7 @@ from dimred.neighbor_embedding._descent import START_DEVIATION, State, at_rest
 from dimred.pairwise import Neighbors
 from dimred.pairwise._knn import Metric, as_searchable, unit_rows
 from dimred.projection._principal_axes import axes_of_rows, choose_route
-from dimred.spectral._eigenmaps import as_source
+from dimred.spectral._eigenmaps import as_graph_and_source
 
 _JITTER = 0.01  # of the deviation: it parts equal rows, and opens the axes that the start leaves flat
 
@@ -60,10 +61,44 @@ def start(
         if rows is None:
             raise ValueError('`init="pca"` needs rows. Pass "spectral", a key or an array as `init`.')
         return _start(rows, key, d, "cosine" if metric == "cosine" else "pca")
+    return _start(_as_map(init, n, d, dtype), key, d, "given")
+
+
+def is_map(init: Any) -> bool:
+    """Whether `init` is an array of places."""
+    return not (init is None or isinstance(init, str) or is_key(init))
+
+
+def start_in_place(data: Any, n_components: int, init: Any, metric: Metric, loose: Array | None, key: Any) -> State:
+    """The map `init` as it is, but for a little jitter that parts the `loose` rows if they start in one place."""
+    n, dtype, _ = _describe(data, metric)
+    z = _as_map(init, n, as_count("n_components", n_components, n, "the number of rows"), dtype)
+    return _in_place(z, loose, as_key(key))
+
+
+def as_free(fixed: Any, init: Any) -> Array | None:
+    """Convert the mask of the rows that stay, to that of the rows that move."""
+    if fixed is None:
+        return None
+    if not is_map(init):
+        raise ValueError("`fixed` needs an array as `init`, to say where those rows stay.")
+    mask = fixed if isinstance(fixed, jax.Array) else np.asarray(fixed)
+    if mask.dtype != bool or mask.shape != (len(init),):
+        raise ValueError(f"`fixed` must be {len(init)} booleans, one a row, but is {mask.dtype} of shape {mask.shape}.")
+    return ~jnp.asarray(mask)
+
+
+def _as_map(init: Any, n: int, d: int, dtype: Any) -> Array:
     given = as_rows("init", init, dtype)
     if given.shape != (n, d):
         raise ValueError(f"`init` must have shape {(n, d)}, a row for each of `data`, but has shape {given.shape}.")
-    return _start(given, key, d, "given")
+    return given
+
+
+@checked()
+def _in_place(z: Array, loose: Array | None, key: Array) -> tuple[State, Faults]:
+    jitter = 0 if loose is None else _JITTER * loose[:, None] * jax.random.normal(key, z.shape, z.dtype)
+    return at_rest(z + jitter), non_finite(init=z)
 
 
 def starts_spectrally(data: Any, init: Any, metric: Metric) -> bool:
@@ -74,7 +109,7 @@ def starts_spectrally(data: Any, init: Any, metric: Metric) -> bool:
 
 def _eigenmap(data: Any, n: int, d: int, metric: Metric, key: Array) -> Array:
     """A rough one is enough, so falling short of the tolerance is no fault here."""
-    graph = data if isinstance(data, Graph) else as_source(data, None, metric, key)[0]
+    graph = data if isinstance(data, Graph) else as_graph_and_source(data, None, metric, key)[0]
     modes = lowest_modes(lax.stop_gradient(graph), min(d + 1, n), tolerance=0.05, max_steps=500, key=key, warn=False)
     return jnp.pad(modes.vectors[:, 1:], ((0, 0), (0, d + 1 - len(modes.values))))
 

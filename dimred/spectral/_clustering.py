@@ -10,9 +10,10 @@ from jaxtyping import Array, Float
 
 from dimred._core import Faults, Status, as_count, checked, fault, iterate, matmul, one_of, static
 from dimred.graph._spectrum import MAX_STEPS, lowest_modes
+from dimred.linalg._procrustes import nearest_rotation
 from dimred.pairwise._knn import Metric, unit_rows
 from dimred.spectral import _kmeans
-from dimred.spectral._eigenmaps import Eigenmap, as_source, eigenmap
+from dimred.spectral._eigenmaps import Eigenmap, as_graph_and_source, eigenmap
 from dimred.spectral._lloyd import Lloyd, assign, mean_offsets, unmoved
 
 
@@ -65,9 +66,9 @@ def spectral_clustering(
     (1, 2)
     """
     rounding = one_of("rounding", rounding, "kmeans", "argmax")
-    graph, source = as_source(data, n_neighbors, metric, key)
+    graph, *origin = as_graph_and_source(data, n_neighbors, metric, key)
     k = as_count("n_clusters", n_clusters, graph.n_nodes, "the number of rows")
-    fit = eigenmap(lowest_modes(graph, k, method, tolerance, max_steps, key), graph, source)
+    fit = eigenmap(lowest_modes(graph, k, method, tolerance, max_steps, key), graph, *origin)
     return _round(fit, rounding, bool(normalize))
 
 
@@ -100,8 +101,7 @@ def _axes(y: Float[Array, "n k"]) -> Float[Array, "k k"]:
         direction = unit_rows(rest[pivot][None])
         return rest - matmul(matmul(rest, direction.T), direction), y[pivot]
 
-    left, _, right = jnp.linalg.svd(lax.scan(pick, y, length=y.shape[1])[1])
-    return matmul(left, right)
+    return nearest_rotation(lax.scan(pick, y, length=y.shape[1])[1], True)
 
 
 @jax.jit

@@ -9,51 +9,24 @@ from jaxtyping import Array
 from dimred._core import (
     Faults,
     Names,
-    Record,
     Result,
     Status,
     as_count,
-    as_new_rows,
     checked,
     column_names,
     fault,
     inherited,
     safe_divide,
-    static,
 )
 from dimred.graph import Graph, knn_graph
 from dimred.graph._builders import local_scales, local_weights, positive_scales
 from dimred.graph._data import as_searched, nearest, require_no_search
+from dimred.graph._source import Source, placement_faults, source_of
 from dimred.graph._spectrum import MAX_STEPS, Modes, lowest_modes
 from dimred.pairwise import Neighbors
-from dimred.pairwise._distances import as_function_of_rows
-from dimred.pairwise._knn import Metric, search
+from dimred.pairwise._knn import Metric
 
 DEFAULT_NEIGHBORS = 15
-
-
-class Source(Record):
-    """What is needed to join new rows to a graph: as much of its rows and their local scales as the fit was given."""
-
-    rows: Array | None
-    scales: Array | None
-    function: Any
-    metric: str = static()
-    n_neighbors: int | None = static()
-    feature_names: Names = static()
-
-    def neighbors_of(self, data: Any) -> Neighbors:
-        """The neighbours of new rows among the fitted ones."""
-        if isinstance(data, Neighbors):
-            if data.source == "lists":
-                data = Neighbors.from_lists(data.indices, data.distances, queries=True)
-            return data.truncate(min(data.indices.shape[1], self.n_neighbors or data.indices.shape[1]))
-        if self.rows is None or self.n_neighbors is None:
-            raise ValueError(
-                "This fit was not given rows, so `data` must be the `Neighbors` of the new rows among its own."
-            )
-        queries = as_new_rows("data", data, self.rows.shape[1], self.rows.dtype, self.feature_names)
-        return search("rows", self.rows, self.n_neighbors, queries, self.function or self.metric, "exact")
 
 
 class Eigenmap(Result):
@@ -75,6 +48,12 @@ class Eigenmap(Result):
     residual: Array
     graph: Graph = dataclasses.field(repr=False)
     source: Source = dataclasses.field(repr=False)
+    scales: Array | None = dataclasses.field(repr=False)
+
+    @property
+    def feature_names(self) -> Names:
+        """The columns of the frame that was fitted, or `None`."""
+        return self.source.feature_names
 
     def transform(self, data: Any) -> Array:
         """Place new rows, or their `Neighbors`: each gets the weighted mean of its neighbours' codes, over 1 − λ."""
@@ -115,17 +94,19 @@ def laplacian_eigenmaps(
     >>> round(float(laplacian_eigenmaps(path, 1).eigenvalues[0]), 4)
     0.5
     """
-    graph, source = as_source(data, n_neighbors, metric, key)
+    graph, *origin = as_graph_and_source(data, n_neighbors, metric, key)
     d = as_count("n_components", n_components, graph.n_nodes - 1, "one fewer than the rows")
-    return _without_constant(eigenmap(lowest_modes(graph, d + 1, method, tolerance, max_steps, key), graph, source))
+    return _without_constant(eigenmap(lowest_modes(graph, d + 1, method, tolerance, max_steps, key), graph, *origin))
 
 
-def as_source(data: Any, n_neighbors: int | None, metric: Metric, key: Array | None) -> tuple[Graph, Source]:
-    """The graph of a spectral fit, and what `transform` will need."""
+def as_graph_and_source(
+    data: Any, n_neighbors: int | None, metric: Metric, key: Array | None
+) -> tuple[Graph, Source, Array | None]:
+    """The graph of a spectral fit, and what `transform` will need: its source and the rows' local scales."""
     if isinstance(data, Graph):
         data._require_single("fit")
         require_no_search(metric, n_neighbors=n_neighbors)
-        return data, Source(None, None, None, "euclidean", None, None)
+        return data, Source(), None
     searched, available, limit = as_searched(data, metric)
     k = as_count(
         "n_neighbors",
@@ -134,13 +115,10 @@ def as_source(data: Any, n_neighbors: int | None, metric: Metric, key: Array | N
         limit,
     )
     neighbors = nearest(searched, k, metric, key)
-    rows = None if isinstance(searched, Neighbors) else searched
-    function = as_function_of_rows("metric", metric, searched) if callable(metric) else None
-    name = metric if isinstance(metric, str) else "function"
-    return knn_graph(neighbors, k), Source(rows, _scales(neighbors.distances), function, name, k, column_names(data))
+    return knn_graph(neighbors, k), source_of(searched, metric, k, column_names(data)), _scales(neighbors.distances)
 
 
-def eigenmap(modes: Modes, graph: Graph, source: Source) -> Eigenmap:
+def eigenmap(modes: Modes, graph: Graph, source: Any, scales: Any) -> Eigenmap:
     """The result that holds all these modes."""
     return Eigenmap(
         modes.vectors,
@@ -150,6 +128,7 @@ def eigenmap(modes: Modes, graph: Graph, source: Source) -> Eigenmap:
         modes.residual,
         graph,
         source,
+        scales,
         status=modes.status,
     )
 
@@ -173,12 +152,11 @@ def _without_constant(fit: Eigenmap) -> tuple[Eigenmap, Faults]:
 def _transform(fit: Eigenmap, neighbors: Neighbors) -> tuple[Array, Faults]:
     indices, distances, n = neighbors.indices, neighbors.distances.astype(fit.embedding.dtype), len(fit.embedding)
     own = local_scales(distances)[:, None]
-    weights = local_weights(distances, own, own if fit.source.scales is None else fit.source.scales[indices])
+    weights = local_weights(distances, own, own if fit.scales is None else fit.scales[indices])
     totals = weights.sum(1, keepdims=True)
     means = (weights[:, :, None] * fit.embedding[indices]).sum(1) / totals
     return safe_divide(means, 1 - fit.eigenvalues[None]), [
         *inherited("fit", fit),
         *inherited("data", neighbors),
-        fault(Status.INVALID_GRAPH, indices >= n, f"`data` names rows beyond the {n} that were fitted."),
-        fault(Status.INVALID_GRAPH, totals == 0, "`data` has a row without neighbours, which cannot be placed."),
+        *placement_faults(neighbors, n),
     ]

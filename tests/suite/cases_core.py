@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import dimred
-from dimred import graph, kernels, linalg, losses, neighbor_embedding, pairwise, quality, stats
+from dimred import graph, kernels, linalg, losses, neighbor_embedding, pairwise, quality, sensitivity, stats
 from tests.suite.case import LABELS, ROWS, Case, N, flat, product
 
 
@@ -143,7 +143,14 @@ def kmeans(x, y=None, weights=None):
     return flat(fit.centers, fit.inertia / 100)
 
 
+def aligned(x, y=LABELS, weights=None):
+    return linalg.procrustes(x, jnp.asarray(ROWS[:3])[y] ** 2, weights=weights, scale=True).transform(ROWS)
+
+
 CASES = [
+    Case("linalg.procrustes", aligned, "z", weighted=aligned),
+    Case("sensitivity.jacobian", lambda x: sensitivity.jacobian(dimred.kernel_pca(x, 2), x), power=-1),
+    Case("sensitivity.propagate", lambda x: sensitivity.propagate(dimred.kernel_pca(x, 2), x, 1).radii, power=-1),
     *map(cut_case, ["cut", "ncut", "volumes", "indicators"]),
     graph_case("degrees", graph.degrees),
     graph_case("laplacian", lambda g: graph.laplacian(g, "symmetric") @ ROWS),

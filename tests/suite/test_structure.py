@@ -14,7 +14,7 @@ from tests.suite.registry import CASES
 LAYERS = [
     {"_core"},
     {"linalg"},
-    {"pairwise"},
+    {"pairwise", "sensitivity"},
     {"kernels"},
     {"stats"},
     {"graph"},

@@ -1,0 +1,139 @@
+"""The run from a start to a map: the descent, the polish if it is wanted, and the derivative that each allows."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array
+
+from dimred._core import Faults, Record, Result, Status, checked, eps, fault, inherited, iterate, static, within
+from dimred._core.newton import Iterate
+from dimred.graph import Graph
+from dimred.losses._attraction import Affinities, affinities, springs
+from dimred.losses._costs import Cost
+from dimred.losses._repulsion import uses_grid
+from dimred.losses._sne import affinity_faults, divergence
+from dimred.neighbor_embedding._descent import Descent, State, grid_sizes, heavy_passes
+from dimred.neighbor_embedding._polish import Objective, polish, require_polishable, stationary_map
+from dimred.neighbor_embedding._schedule import Schedule
+
+_EXACT_ROWS = 1000
+
+
+class Settings(Record):
+    """How a map is made. `free` is false for the rows that stay where they start, and `None` if there are none."""
+
+    cost: Cost
+    schedule: Schedule
+    ridge: Array
+    free: Array | None
+    method: str = static()
+
+
+class End(Result):
+    """The fields of an `Embedding` that a run decides."""
+
+    embedding: Array
+    kl: Array
+    n_steps: Array
+    residual: Array
+
+
+def descend(state: State, graph: Graph, settings: Settings) -> End:
+    """Run the schedule from `state`. A derivative that reaches the result is an error."""
+    inputs = state, graph, settings
+    end = _descend(*lax.stop_gradient(inputs))
+    embedding, kl, residual = _without_derivative((end.embedding, end.kl, end.residual), inputs)
+    return end.replace(embedding=embedding, kl=kl, residual=residual)
+
+
+def settle(state: State, graph: Graph, settings: Settings, warm: bool) -> End:
+    """Run the schedule unless the start is `warm`, and go on to a stationary point, which has a derivative."""
+    require_polishable(graph.n_nodes)
+    fixed_state, fixed_graph, fixed_settings = lax.stop_gradient((state, graph, settings))
+    if warm:
+        start = _as_it_is(fixed_state, fixed_graph, fixed_settings)
+    else:
+        start = _descend(fixed_state, fixed_graph, fixed_settings)
+    free = jnp.ones(graph.n_nodes, bool) if settings.free is None else settings.free
+    objective, end = polish(start.embedding, free, graph, settings.cost, settings.schedule.exaggeration, settings.ridge)
+    return _settled(start, objective, end, state.embedding if warm else None, graph)
+
+
+class _Plan(Result):
+    descent: Descent
+    neg_entropy: Array
+
+
+def _descend(state: State, graph: Graph, settings: Settings) -> End:
+    z = state.embedding
+    plan = _prepare(graph, settings, grid_sizes(*z.shape) if uses_grid(settings.method, z, _EXACT_ROWS) else ())
+    state = iterate(plan.descent, state, settings.schedule.end, settings.cost.name)
+    return _finish(state, plan, uses_grid(settings.method, z))
+
+
+def _faults(graph: Graph, p: Affinities, settings: Settings) -> Faults:
+    options = [*settings.cost.faults(), *settings.schedule.faults(), *within(0, jnp.inf, ridge=settings.ridge)]
+    return [*affinity_faults("data", graph, p), *options]
+
+
+@checked("sizes")
+def _prepare(graph: Graph, settings: Settings, sizes: tuple[int, ...]) -> tuple[_Plan, Faults]:
+    cost = settings.cost
+    p = affinities(graph, cost)
+    layout = springs(p.edges)
+    holds_light_edges = graph.n_nodes > _EXACT_ROWS and not graph.symmetric and not cost.gaussian
+    heavy = heavy_passes(layout) if holds_light_edges else jnp.int32(len(layout.indices))
+    descent = Descent(cost, layout, heavy, p.rows, p.edges.row_sums() / 2, settings.schedule, settings.free, sizes)
+    return _Plan(descent, p.neg_entropy), _faults(graph, p, settings)
+
+
+@checked("grid")
+def _finish(state: State, plan: _Plan, grid: bool) -> tuple[End, Faults]:
+    z, descent = state.embedding, plan.descent
+    kl = divergence(z, Affinities(descent.springs.graph, descent.rows, plan.neg_entropy), descent.cost, None, grid)
+    diverged = ~jnp.isfinite(kl) & plan.ok
+    return End(z, kl, state.n_steps, state.residual), [
+        *inherited("data", plan),
+        fault(Status.NON_FINITE, diverged, "The map is not finite."),
+    ]
+
+
+@checked()
+def _as_it_is(state: State, graph: Graph, settings: Settings) -> tuple[End, Faults]:
+    z = state.embedding
+    flat = fault(Status.INVALID_OPTION, (z == z[:1]).all(), "`init` puts all rows in one place, so it is in no basin.")
+    faults = [flat, *_faults(graph, affinities(graph, settings.cost), settings)]
+    return End(z, state.residual, state.n_steps, state.residual), faults
+
+
+@checked()
+def _settled(start: End, objective: Objective, end: Iterate, frame: Array | None, graph: Graph) -> tuple[End, Faults]:
+    # A map that expands without end stops only because rounding hides the gain.
+    converged = end.converged & (objective.size(objective.embedding(end.point)) < eps(end.point) ** -0.5)
+    z = stationary_map(objective, end.point, converged, frame)
+    kl = divergence(z, affinities(graph, objective.cost), objective.cost, None, False)
+    message = (
+        "The map is not stationary, so its derivatives are NaN. Groups of rows with next to no affinity between them "
+        "can turn and drift almost freely. Raise `perplexity` or `ridge`, or use float64."
+    )
+    return End(z, kl, start.n_steps + end.n_steps, objective.residual(z)), [
+        *inherited("data", start),
+        fault(Status.NOT_CONVERGED, ~converged, message),
+    ]
+
+
+@jax.custom_vjp
+def _without_derivative(outputs: Any, inputs: Any) -> Any:
+    return outputs
+
+
+def _refuse(residuals: None, cotangent: Any) -> Any:
+    raise ValueError(
+        "A derivative reached an SNE map, which has none: the descent is chaotic and stops short of a stationary "
+        "point. Pass `converge=True`, or wrap the data in `jax.lax.stop_gradient`."
+    )
+
+
+_without_derivative.defvjp(lambda outputs, inputs: (outputs, None), _refuse)

@@ -1,8 +1,10 @@
 """Modules for images, which are n×h×w or n×h×w×c, of any size."""
 
 import math
+from typing import Any
 
 import flax.linen as linen
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
@@ -95,14 +97,28 @@ def _with_channels(shape: Shape) -> Shape:
     return (*shape, 1)[:3]
 
 
-def _convolution(channels: int, stride: int = 1) -> linen.Conv:
+def _convolution(channels: int, stride: int = 1, start: Any = INITIALIZER) -> linen.Conv:
     # Padding of 1 on each side puts output i over input 2i at odd and even sizes alike, where `_doubled` expects it.
-    return linen.Conv(channels, (3, 3), stride, padding=1, kernel_init=INITIALIZER)
+    product = _by_patches if jax.default_backend() == "cpu" else None
+    return linen.Conv(channels, (3, 3), stride, padding=1, kernel_init=start, conv_general_dilated=product)
+
+
+def _by_patches(x: Array, kernel: Array, strides: Shape, *_: Any, **__: Any) -> Array:
+    """The same 3×3 convolution as one matrix product. On a CPU the gradient of `lax.conv` is several times slower."""
+    n, height, width, channels = x.shape
+    padded = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    shifts = [
+        jax.lax.slice(padded, (0, i, j, 0), (n, i + height, j + width, channels), (1, *strides, 1))
+        for i in range(3)
+        for j in range(3)
+    ]
+    patches = jnp.concatenate(shifts, axis=3)
+    return (patches.reshape(-1, 9 * channels) @ kernel.reshape(9 * channels, -1)).reshape(*patches.shape[:3], -1)
 
 
 def _residual_block(x: Array, activation: Activation) -> Array:
     inner = activate(activation, _convolution(x.shape[3])(x))
-    return x + linen.Conv(x.shape[3], (3, 3), kernel_init=linen.initializers.zeros)(inner)
+    return x + _convolution(x.shape[3], start=linen.initializers.zeros)(inner)
 
 
 def _doubled(x: Array, height: int, width: int, channels: int) -> Array:

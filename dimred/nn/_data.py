@@ -133,8 +133,10 @@ class _Streamed(Data):
 
 def as_data_source(x: Any, y: Any, n_classes: int | None, flat: bool) -> Data:
     """Convert the data of a new fit. With `flat`, the samples must be rows."""
+    if not flat and _lists_batches(x, 2) and hasattr(x[0], "shape"):
+        raise ValueError("`x` is a list of arrays. If they are samples pass `np.stack(x)`, and if batches `lambda: x`.")
     first, labels = x, y
-    if _is_source(x, y):
+    if _is_source(x, y, 2):
         first, labels = next(_batches(x), (None, None))
         if first is None:
             raise ValueError("`x` is empty: it gave no batches.")
@@ -149,7 +151,7 @@ def as_data_source(x: Any, y: Any, n_classes: int | None, flat: bool) -> Data:
 
 def like(schema: Schema, x: Any, y: Any) -> Data:
     """Convert data that must match a schema."""
-    if _is_source(x, y):
+    if _is_source(x, y, len(schema.shape) + 1):
         return _Streamed(schema, x)
     if y is None and schema.has_labels:
         raise ValueError("The fit was made with labels, so it needs `y` again.")
@@ -161,8 +163,15 @@ def window_rows(schema: Schema) -> int:
     return max(1, _WINDOW // math.prod(schema.shape))
 
 
-def _is_source(x: Any, y: Any) -> bool:
-    if hasattr(x, "shape") or isinstance(x, list | tuple | str) or not (callable(x) or isinstance(x, Iterable)):
+def _lists_batches(x: Any, ndim: int) -> bool:
+    """Whether `x` is a list of arrays with that many axes or more, or of pairs that start with one."""
+    first = x[0] if isinstance(x, list | tuple) and x else None
+    return getattr(first[0] if isinstance(first, tuple) and first else first, "ndim", 0) >= ndim
+
+
+def _is_source(x: Any, y: Any, ndim: int) -> bool:
+    rows = hasattr(x, "shape") or (isinstance(x, list | tuple | str) and not _lists_batches(x, ndim))
+    if rows or not (callable(x) or isinstance(x, Iterable)):
         return False
     if isinstance(x, Iterator):
         raise ValueError("`x` is an iterator, which lasts for one pass only. Pass a function that returns a new one.")

@@ -235,7 +235,5 @@ def _close(fit: T, run: Run, length: int) -> tuple[T, Faults]:
         n_steps=state.n_steps,
         residual=residual,
         optimizer_state=state.optimizer,
-        status=jnp.int32(0),
     )
-    kept = fit.replace(status=fit.status & ~int(Status.NOT_CONVERGED))
-    return done, [*inherited("fit", kept), fault(Status.NOT_CONVERGED, run.diverged, message, run.n_epochs + 1)]
+    return done, [*inherited("fit", fit), fault(Status.NOT_CONVERGED, run.diverged, message, run.n_epochs + 1)]

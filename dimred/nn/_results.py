@@ -11,6 +11,7 @@ from dimred._core import (
     Classes,
     Faults,
     Names,
+    Status,
     as_count,
     as_new_rows,
     checked,
@@ -125,4 +126,4 @@ def _predict(network: Network, x: Array, term: Supervised, own: Any) -> Array:
 
 @checked()
 def _check(fit: Any, surveys: Any) -> tuple[Any, Faults]:
-    return fit, survey_faults(surveys)
+    return fit.replace(status=fit.status & ~int(Status.NOT_CONVERGED)), survey_faults(surveys)

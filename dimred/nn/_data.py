@@ -106,8 +106,8 @@ class _Streamed(Data):
             order = shuffled_batches(jax.random.fold_in(key, index) if index else key, max(count, size), size, n_steps)
             yield Chunk(rows, order, numbers, jnp.int32(-(-count // size)))
 
-    def _regrouped(self, size: int) -> Iterator[tuple[Rows, Array, int]]:
-        """Windows of one size, with their rows' numbers and how many of them are new."""
+    def _regrouped(self, size: int) -> Iterator[Any]:
+        """Windows of one size, as `(rows, their numbers, how many of them are new)`."""
         window: Any = None
         seen = 0
         for x, y in _batches(self.source):

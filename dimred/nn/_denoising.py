@@ -112,7 +112,10 @@ def _exact_denoiser(x: Array, noisy: Array, sigma: Array, weights: Array | None)
     origin = jax.lax.stop_gradient(x[jnp.argmax(counts)])[None]
 
     def block(queries: Array) -> Array:
-        logits = -direct_sq_distances(queries, x) / (2 * sigma**2)
+        squares = direct_sq_distances(queries, x)
+        # Less the nearest before dividing: the rounding of a huge logit alone would overflow the exponential.
+        nearest = jax.lax.stop_gradient(jnp.where(counts > 0, squares, jnp.inf).min(1, keepdims=True))
+        logits = (nearest - squares) / (2 * sigma**2)
         shares = counts * jax.nn.softmax(logits, where=counts > 0)
         return origin + matmul(shares / shares.sum(1, keepdims=True), x - origin)
 

@@ -72,7 +72,8 @@ class MLP(Mirrored):
 
     @linen.nowrap
     def _capped_product(self, x: Array, kernel: Array, *args: Any, **options: Any) -> Array:
-        factor = self.max_norm / jnp.maximum(operator_norm(kernel), self.max_norm or 0)
+        cap: Any = self.max_norm
+        factor = cap / jnp.maximum(operator_norm(kernel), cap)
         return jax.lax.dot_general(x, factor * kernel, *args, **options)
 
 

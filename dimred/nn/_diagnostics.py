@@ -8,7 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from dimred._core import Faults, Result, as_key, checked, inherited, is_concrete, non_finite, safe_divide, safe_sqrt
+from dimred._core import (
+    Faults,
+    Result,
+    add_up,
+    as_key,
+    checked,
+    inherited,
+    is_concrete,
+    non_finite,
+    safe_divide,
+    safe_sqrt,
+)
 from dimred.nn._dense import flatten
 from dimred.nn._evidence import Evidence
 from dimred.nn._losses import latent_kl
@@ -76,7 +87,7 @@ class Diagnosis(Result):
     @property
     def gap(self) -> Array | None:
         """The generalisation gap, `held_out_loss − loss`."""
-        return None if self.held_out_loss is None else self.held_out_loss - self.loss
+        return None if self.held_out_loss is None or self.loss is None else self.held_out_loss - self.loss
 
     @property
     def findings(self) -> list[str]:
@@ -117,19 +128,21 @@ def _diagnose(
     active = spectrum > jnp.maximum(_SILENT * spectrum[0], _LEAST_VARIANCE) if kl is None else kl > _LEAST_KL
     memorization, collapse, leakage = jnp.bool_(False), active.sum() < d, jnp.bool_(False)
 
-    losses = errors = scores = [None, None]
+    nothing: tuple[Any, Any] = None, None
+    losses = errors = scores = nothing
     if model.decoder is not None:
         linear = pca(flatten(seen.x), min(d, len(seen.x), math.prod(model.schema.shape)))
-        losses = [side["loss"].mean() for side in (ours, theirs)]
-        errors = [safe_divide(side["error"].mean(), linear.total_variance) for side in (ours, theirs)]
+        losses = ours["loss"].mean(), theirs["loss"].mean()
+        shares = safe_divide(jnp.stack([ours["error"].mean(), theirs["error"].mean()]), linear.total_variance)
+        errors = shares[0], shares[1]
         memorization = errors[1] > jnp.maximum(_OVERFIT * errors[0], errors[0] + _VISIBLE)
         collapse &= errors[0] > 1 - linear.explained_variance_ratio.sum() + _VISIBLE
     if labeled is not None:
         known, asked = (Rows(side["codes"], rows.y) for side, rows in ((ours, seen), (theirs, unseen)))
         known, asked = known.take(labeled[0]), asked.take(labeled[1])
         hits = _hits(known, None), _hits(known, asked)
-        scores = [each.mean() for each in hits]
-        leakage = scores[0] - scores[1] > _LEAKED + 2 * safe_sqrt(sum(each.var() / len(each) for each in hits))
+        scores = hits[0].mean(), hits[1].mean()
+        leakage = scores[0] - scores[1] > _LEAKED + 2 * safe_sqrt(add_up(each.var() / len(each) for each in hits))
 
     norms, stability = _sensitivities(network, key, unseen.x)
     report = Diagnosis(
@@ -149,7 +162,7 @@ def _measure(network: Network, objective: Objective, key: Array, x: Array) -> di
             return found
         draws = objective.draw(jax.random.fold_in(key, numbers[0]), len(x), False)
         done = objective.forward(network.variables, x, objective.inputs(x), draws)
-        return found | {"loss": sum(done.terms.values()), "error": flatten((network.reconstruct(x) - x) ** 2).sum(1)}
+        return found | {"loss": add_up(done.terms.values()), "error": flatten((network.reconstruct(x) - x) ** 2).sum(1)}
 
     return network.in_blocks(block, (x, jnp.arange(len(x))))
 

@@ -113,6 +113,7 @@ class OnCodes(Penalty):
     def __call__(self, context: Context) -> Array:
         """The penalty."""
         codes = context.need("codes")
+        offered: dict[str, Any]
         if self.graph is None:
             labeled = _labeled(context)
             defined, arguments = labeled.sum() > 1, (context.need("y"),)

@@ -86,7 +86,9 @@ class Trainer(Record):
         (value, (terms, own_gradients, variables)), gradients = jax.value_and_grad(loss, has_aux=True)(params)
         if own_gradients:
             gradients["penalties"] |= own_gradients
-        inner = jax.tree.structure(jax.eval_shape(self.transformation.init, params)).unflatten(state.optimizer)
+        inner = jax.tree.unflatten(
+            jax.tree.structure(jax.eval_shape(self.transformation.init, params)), state.optimizer
+        )
         updates, inner = self.transformation.update(
             gradients, inner, params, value=value, grad=gradients, value_fn=lambda params: loss(params)[0]
         )

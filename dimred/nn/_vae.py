@@ -62,7 +62,7 @@ class VAE(Autoencoder):
 
     def interpolate(self, start: Any, end: Any, n: int = 10) -> Array:
         """Decode n even steps along the line from the code of one sample to that of another."""
-        ends = [self._one_code(name, sample) for name, sample in (("start", start), ("end", end))]
+        ends = self._one_code("start", start), self._one_code("end", end)
         return self.inverse_transform(jnp.linspace(*ends, as_count("n", n, least=2)))
 
     def _one_code(self, name: str, sample: Any) -> Array:

@@ -1,6 +1,7 @@
 """What every method is built on: input handling, status, results, the blocked loop and the iteration driver."""
 
-from dimred._core.blocks import block_size, map_blocks, redo_rows, require_memory, scan_blocks, sum_blocks
+from dimred._core.batches import Batch, each_batch, is_large_file, is_source, is_windowed, map_windows, windows
+from dimred._core.blocks import block_size, map_blocks, redo_rows, scan_blocks, sum_blocks
 from dimred._core.driver import Solver, iterate
 from dimred._core.faults import (
     Fault,
@@ -29,10 +30,12 @@ from dimred._core.inputs import (
     column_names,
     column_order,
     is_key,
+    is_sparse,
     one_of,
     or_ones,
 )
-from dimred._core.labels import Classes, as_known_labels, as_labels, is_text, label_fault
+from dimred._core.labels import Classes, as_known_labels, as_labels, is_text, label_fault, look_up
+from dimred._core.memory import require_memory
 from dimred._core.numerics import (
     UNCHECKED,
     add_up,
@@ -46,10 +49,26 @@ from dimred._core.numerics import (
     take,
 )
 from dimred._core.results import Record, Result, static
+from dimred._core.shards import (
+    join_rows,
+    map_shards,
+    mesh_of,
+    n_shards,
+    on_host,
+    pair_shards,
+    partitioned,
+    replicated,
+    row_numbers,
+    scan_shards,
+    sum_shards,
+    take_rows,
+)
+from dimred._core.sparse import SparseRows, as_csr, as_sparse_rows
 from dimred._core.status import DimredWarning, Status
 
 __all__ = [
     "UNCHECKED",
+    "Batch",
     "Classes",
     "DimredWarning",
     "Fault",
@@ -58,11 +77,13 @@ __all__ = [
     "Record",
     "Result",
     "Solver",
+    "SparseRows",
     "Status",
     "add_up",
     "as_array",
     "as_columns",
     "as_count",
+    "as_csr",
     "as_data",
     "as_key",
     "as_known_labels",
@@ -70,6 +91,7 @@ __all__ = [
     "as_new_rows",
     "as_option",
     "as_rows",
+    "as_sparse_rows",
     "as_weights",
     "batch_max",
     "block_size",
@@ -77,6 +99,7 @@ __all__ = [
     "column_names",
     "column_order",
     "conjugate_gradients",
+    "each_batch",
     "eps",
     "fault",
     "fixed_at_zero",
@@ -84,27 +107,46 @@ __all__ = [
     "inherited",
     "is_concrete",
     "is_key",
+    "is_large_file",
+    "is_source",
+    "is_sparse",
     "is_text",
+    "is_windowed",
     "iterate",
+    "join_rows",
     "label_fault",
+    "look_up",
     "map_blocks",
+    "map_shards",
+    "map_windows",
     "matmul",
+    "mesh_of",
+    "n_shards",
     "non_finite",
+    "on_host",
     "one_of",
     "or_ones",
     "overflow",
+    "pair_shards",
+    "partitioned",
     "positive",
     "redo_rows",
+    "replicated",
     "require_memory",
+    "row_numbers",
     "safe_divide",
     "safe_sqrt",
     "scan_blocks",
+    "scan_shards",
     "solve_definite",
     "solve_elementwise",
     "static",
     "sum_blocks",
+    "sum_shards",
     "take",
+    "take_rows",
     "weight_faults",
+    "windows",
     "with_derivative_of",
     "within",
 ]

@@ -1,6 +1,5 @@
 """The blocked loop: map and reduce over row blocks of a computation too large to store, forward or backward."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -75,19 +74,6 @@ def redo_rows(function: Callable[[Any], Any], rows: PyTree, size: int, where: Bo
         return left.at[chosen].set(False, mode="drop"), outputs
 
     return lax.while_loop(lambda carry: carry[0].any(), redo, (where, outputs))[1]
-
-
-def require_memory(n_rows: int, n_columns: int, like: Array, remedy: str, copies: int = 1) -> None:
-    """Refuse at once a matrix that the device cannot hold `copies` times."""
-    needed = copies * n_rows * n_columns * like.dtype.itemsize
-    available = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
-    if available is None and hasattr(os, "sysconf"):
-        available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if available is not None and needed > available:
-        raise ValueError(
-            f"A {n_rows:,} × {n_columns:,} matrix needs {needed / 2**30:,.1f} GiB here, but the device has "
-            f"{available / 2**30:,.1f} GiB. {remedy}"
-        )
 
 
 def _length(rows: PyTree) -> int:

@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike
 
 from dimred._core.numerics import is_concrete
 from dimred._core.results import Record, Result, static
+from dimred._core.shards import PerRow, partitioned
 from dimred._core.status import INVALID, NOT_OK, DimredWarning, Status
 
 P = ParamSpec("P")
@@ -50,14 +51,16 @@ def overflow(name: str, squares: Array) -> Fault:
     return fault(Status.NON_FINITE, ~jnp.isfinite(squares), f"{message} Remove, impute or rescale those values.")
 
 
-def weight_faults(weights: Array | None, name: str = "weights") -> Faults:
-    """Check that `weights` can be read as frequencies."""
+def weight_faults(weights: Array | None, name: str = "weights", *, whole: bool = True) -> Faults:
+    """Check that `weights` can be read as frequencies. Unless they are the `whole`, they may all be zero."""
     if weights is None:
         return []
     return [
         *non_finite(**{name: weights}),
         fault(Status.INVALID_WEIGHTS, weights < 0, f"`{name}` has negative entries."),
-        fault(Status.INVALID_WEIGHTS, ~weights.any(), f"The entries of `{name}` are all zero, so nothing counts."),
+        fault(
+            Status.INVALID_WEIGHTS, whole & ~weights.any(), f"The entries of `{name}` are all zero, so nothing counts."
+        ),
     ]
 
 
@@ -89,15 +92,17 @@ def inherited(name: str, result: Result) -> Faults:
     return [Fault(status & INVALID, (), message), Fault(status & ~INVALID, (), "")]
 
 
-def checked(*static_names: str) -> Callable[[Callable[P, tuple[T, Faults]]], Callable[P, T]]:
+def checked(*static_names: str, per_row: PerRow = False) -> Callable[[Callable[P, tuple[T, Faults]]], Callable[P, T]]:
     """Jit a core that returns `(value, faults)`, and give back a function that returns the value.
 
     The faults go into the value's `status`, if it has one. They raise or warn if they are concrete. Invalid input
-    multiplies the float outputs by NaN, so that under a trace their derivatives are NaN too.
+    multiplies the float outputs by NaN, so that under a trace their derivatives are NaN too. The core may be
+    given sharded arrays; `per_row` says which of its outputs stay sharded, as in `partitioned`.
     """
 
     def decorate(core: Callable[P, tuple[T, Faults]]) -> Callable[P, T]:
         @functools.partial(jax.jit, static_argnames=static_names)
+        @functools.partial(partitioned, per_row=per_row)
         @functools.wraps(core)
         def compiled(*args: P.args, **kwargs: P.kwargs) -> tuple[Any, Array, Faults]:
             value: Any

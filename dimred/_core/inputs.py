@@ -1,7 +1,7 @@
 """The one conversion that every argument goes through, and the checks that need no values."""
 
 import operator
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import jax
@@ -47,14 +47,14 @@ def as_rows(name: str, value: Any, dtype: Any = None) -> Array:
     return array
 
 
-def as_data(name: str, value: Any) -> Array:
+def as_data(name: str, value: Any, names: Names = None) -> Array:
     """Convert rows whose spread matters, refusing a column whose variation float32 would round away."""
     source = _numeric(name, value)
     rows = as_rows(name, source)
     if isinstance(source, np.ndarray) and not np.can_cast(source.dtype, rows.dtype):
         column = _rounded_away(source, rows.dtype)
         if column is not None:
-            label = (column_names(value) or range(rows.shape[1]))[column]
+            label = (names or column_names(value) or range(rows.shape[1]))[column]
             raise ValueError(
                 f"Column {label!r} of `{name}` varies too little beside its size ({source[0, column]:.6g}) to survive "
                 f"conversion to {rows.dtype}. Subtract its mean first, or enable float64 with `JAX_ENABLE_X64=1`."
@@ -70,17 +70,27 @@ def as_columns(name: str, value: Any) -> Array:
 
 def as_new_rows(name: str, value: Any, width: int, dtype: Any, names: Names = None) -> Array:
     """Convert rows that must match earlier ones: by name if both are frames, otherwise by position."""
-    given = column_names(value)
-    if names is not None and given is not None and given != names:
-        if missing := [column for column in names if column not in set(given)]:
-            raise ValueError(f"`{name}` lacks the columns {missing}.")
-        if len(set(names)) < len(names):
-            raise ValueError(f"The columns of `{name}` cannot be matched by name, because some names are repeated.")
-        value = value[list(names)]
-    rows = as_rows(name, value, dtype)
+    rows = as_rows(name, in_column_order(name, value, names), dtype)
     if rows.shape[1] != width:
         raise ValueError(f"`{name}` has {rows.shape[1]} columns, but {width} were expected.")
     return rows
+
+
+def in_column_order(name: str, value: Any, names: Names) -> Any:
+    """A frame with the columns `names`, in that order. Anything else is left as it is."""
+    given = column_names(value)
+    if names is None or given is None or given == names:
+        return value
+    if missing := [column for column in names if column not in set(given)]:
+        raise ValueError(f"`{name}` lacks the columns {missing}.")
+    if len(set(names)) < len(names):
+        raise ValueError(f"The columns of `{name}` cannot be matched by name, because some names are repeated.")
+    return value[list(names)]
+
+
+def is_sparse(value: Any) -> bool:
+    """Whether `value` is a SciPy sparse matrix or array."""
+    return hasattr(value, "tocoo")
 
 
 def column_names(value: Any) -> Names:
@@ -156,8 +166,12 @@ def one_of(name: str, value: Any, *choices: str) -> str:
 
 def _numeric(name: str, value: Any) -> Any:
     """A NumPy or JAX array of real numbers, in the precision that it came in."""
-    if hasattr(value, "tocoo"):
-        raise ValueError(f"`{name}` is a sparse matrix, but dense rows are needed. Use `{name}.toarray()`.")
+    if is_sparse(value):
+        remedy = f"Reduce it with `pca` first, or use `{name}.toarray()`."
+        raise ValueError(f"`{name}` is a sparse matrix, but dense rows are needed. {remedy}")
+    if isinstance(value, Iterator):
+        remedy = "`pca` and the other fits that need only moments take batches; for this one, join them first."
+        raise ValueError(f"`{name}` is an iterator, but all its rows are needed at once. {remedy}")
     if isinstance(value, np.ma.MaskedArray):
         value = np.ma.filled(value.astype(np.result_type(value.dtype, np.float32)), np.nan)
     try:

@@ -1,5 +1,6 @@
 """Class labels, from what users hold to integer codes."""
 
+import functools
 from typing import Any
 
 import jax
@@ -10,6 +11,7 @@ from jaxtyping import Array
 from dimred._core.faults import Fault, fault
 from dimred._core.inputs import as_count
 from dimred._core.numerics import is_concrete
+from dimred._core.shards import on_host, partitioned
 from dimred._core.status import Status
 
 Classes = tuple[Any, ...]
@@ -26,7 +28,9 @@ def as_labels(name: str, labels: Any, n_rows: int, n_classes: int | None = None)
     if n_classes is None:
         if not is_concrete(labels):
             raise ValueError(f"`{name}` is traced, so its classes cannot be counted. Give codes and `n_classes`.")
-        classes, codes = _encode(name, np.asarray(labels, object if isinstance(labels, list | tuple) else None))
+        classes, codes = _encode(
+            name, np.asarray(labels, object) if isinstance(labels, list | tuple) else on_host(labels)
+        )
         return jax.device_put(codes.astype(np.int32)), classes
     given = labels if isinstance(labels, jax.Array) else np.asarray(labels)
     if given.dtype.kind not in "biuf":
@@ -44,7 +48,14 @@ def as_known_labels(name: str, labels: Any, n_rows: int, classes: Classes, n_cla
     if isinstance(own[0], str) != isinstance(classes[0], str):
         raise ValueError(f"`{name}` holds labels like {own[0]!r}, but the classes are like {classes[0]!r}.")
     place = {label: code for code, label in enumerate(classes)}
-    return jnp.array([place.get(label, -1) for label in own], jnp.int32)[codes]
+    return look_up(jnp.array([place.get(label, -1) for label in own], jnp.int32), codes)
+
+
+@jax.jit
+@functools.partial(partitioned, per_row=True)
+def look_up(table: Array, codes: Array) -> Array:
+    """`table[codes]`, for codes that may be sharded."""
+    return table[codes]
 
 
 def is_text(labels: Any) -> bool:

@@ -20,6 +20,7 @@ from dimred._core import (
     fault,
     is_text,
     map_blocks,
+    map_shards,
     matmul,
     non_finite,
     or_ones,
@@ -62,7 +63,7 @@ def product(kernel: Any, x: Any, vectors: Any, y: Any = None) -> Array:
     array, m = as_array("vectors", vectors, rows.dtype), len(rows if others is None else others)
     if array.ndim not in (1, 2) or len(array) != m:
         raise ValueError(f"`vectors` must have {m} rows, one for each column of the kernel, not shape {array.shape}.")
-    return _apply(kernel, rows, others, array.reshape(m, -1)).reshape(len(rows), *array.shape[1:])
+    return _apply(kernel, rows, others, array)
 
 
 def center(k: Any, reference: Any = None, *, weights: Any = None) -> Array:
@@ -82,6 +83,9 @@ def center(k: Any, reference: Any = None, *, weights: Any = None) -> Array:
         raise ValueError(
             f"`k` has shape {k.shape}, so it needs the {k.shape[1]} × {k.shape[1]} Gram matrix as `reference`."
         )
+    require_memory(
+        len(k), len(square), k, "`kernel_pca` and `stats.hsic` centre a kernel without storing it.", copies=2
+    )
     return _center(k, None if reference is None else square, as_weights(weights, square))
 
 
@@ -159,19 +163,23 @@ def _arguments(kernel: Any, x: Any, y: Any) -> tuple[Kernel, Array, Array | None
     )
 
 
-@checked()
+@checked(per_row=True)
 def _apply(kernel: Kernel, x: Array, y: Array | None, vectors: Array | None) -> tuple[Array, Faults]:
     name, y = ("x", x) if y is None else ("y", y)
     faults = [*non_finite(x=x, vectors=vectors), *kernel_faults(kernel, name, y)]
     kernel, reference = kernel.resolved(y, or_ones(None, y)), kernel.reference(y)
     if vectors is None:
-        values = map_blocks(lambda rows: kernel.matrix(rows, reference), x, kernel.block_rows(reference))
+        values = map_shards(_in_blocks, x, reference, kernel)
     else:
-        values = kernel.times(x, reference, vectors)
+        values = kernel.times(x, reference, vectors.reshape(len(y), -1)).reshape(len(x), *vectors.shape[1:])
     return values, faults + unbounded("kernel", values)
 
 
-@checked()
+def _in_blocks(x: Array, reference: Array, kernel: Kernel) -> Array:
+    return map_blocks(lambda rows: kernel.matrix(rows, reference), x, kernel.block_rows(reference))
+
+
+@checked(per_row=True)
 def _center(k: Array, reference: Array | None, weights: Array | None) -> tuple[Array, Faults]:
     square = k if reference is None else reference
     counts = or_ones(weights, square)

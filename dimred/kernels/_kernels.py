@@ -17,14 +17,18 @@ from dimred._core import (
     block_size,
     map_blocks,
     matmul,
+    mesh_of,
+    pair_shards,
     positive,
     safe_divide,
     safe_sqrt,
     static,
+    take_rows,
 )
 from dimred.kernels._subset import median_distance
 from dimred.pairwise._distances import NARROW, careful_sq_distances, typical_row
 
+_TILE = 1024  # rows
 _QUICK_NORMS = 200  # squared bandwidths, within which ‖u‖² + ‖v‖² − 2uᵀv leaves the kernel five digits
 
 
@@ -37,11 +41,42 @@ class Kernel(Record):
 
     def reference(self, x: Array, chosen: Array | None = None) -> Array:
         """What `matrix` needs in order to compare other rows with `x`, or with the `chosen` rows of it."""
-        return x if chosen is None else x[chosen]
+        return x if chosen is None else take_rows(x, chosen)
 
     def times(self, x: Array, y: Array, vectors: Float[Array, "m k"]) -> Float[Array, "n k"]:
         """`matrix(x, y) @ vectors`, a block of rows at a time."""
-        return map_blocks(lambda rows: matmul(self.matrix(rows, y), vectors), x, self.block_rows(y))
+
+        def local(x: Array, others: tuple[Array, Array], kernel: Kernel) -> Array:
+            y, vectors = others
+            return map_blocks(lambda rows: matmul(kernel.matrix(rows, y), vectors), x, kernel.block_rows(y))
+
+        return pair_shards(local, x, (y, vectors), self)
+
+    def gram_times(self, x: Array, vectors: Float[Array, "n k"]) -> Float[Array, "n k"]:
+        """`times(x, reference(x), vectors)`, but each tile above the diagonal also serves as the one below it."""
+        n, reference = len(x), self.reference(x)
+        count = -(-n // min(_TILE, self.block_rows(reference[:_TILE])))
+        if count == 1 or mesh_of(x) is not None or jax.default_backend() != "cpu":
+            return self.times(x, reference, vectors)
+        size = 16 * -(-n // (16 * count))
+        count = -(-n // size)
+        x, reference = (jnp.pad(a, [(0, count * size - n)] + [(0, 0)] * (a.ndim - 1), "edge") for a in (x, reference))
+        x, reference = (a.reshape(count, size, *a.shape[1:]) for a in (x, reference))
+        vectors = jnp.pad(vectors, ((0, count * size - n), (0, 0))).reshape(count, size, -1).mT
+
+        @jax.checkpoint
+        def both_ways(row: Array, column: Array) -> tuple[Array, Array]:
+            tile = self.matrix(x[row], reference[column])
+            return matmul(tile, vectors[column].T).T, matmul(vectors[row], tile) * (row != column)
+
+        def step(total: Array, turn: Array) -> tuple[Array, None]:
+            # Each tile row meets the next half of the others, counted round the end, so every pair meets once.
+            row, column = turn % count, (turn + turn // count) % count
+            ours, theirs = both_ways(row, column)
+            return total.at[row].add(ours).at[column].add(theirs), None
+
+        total = lax.scan(step, jnp.zeros_like(vectors), jnp.arange(count * (count + 1) // 2))[0]
+        return total.mT.reshape(count * size, -1)[:n]
 
     def block_rows(self, y: Array) -> int:
         """How many rows to compare with `y` at a time."""
@@ -81,8 +116,11 @@ class Linear(Kernel):
     def times(self, x: Array, y: Array, vectors: Array) -> Array:
         return matmul(self._shifted(x), matmul(self._shifted(y).T, vectors))
 
+    def gram_times(self, x: Array, vectors: Array) -> Array:
+        return self.times(x, x, vectors)
+
     def for_centering(self, x: Array, weights: Array) -> Self:
-        anchor = x[jnp.argmax(weights)]
+        anchor = take_rows(x, jnp.argmax(weights))
         return self.replace(origin=lax.stop_gradient(anchor + matmul(weights, x - anchor[None]) / weights.sum()))
 
     def converted(self, dtype: Any) -> Self:
@@ -174,6 +212,9 @@ class Precomputed(Kernel):
 
     def reference(self, x: Array, chosen: Array | None = None) -> Array:
         return jnp.arange(x.shape[1]) if chosen is None else chosen
+
+    def gram_times(self, x: Array, vectors: Array) -> Array:
+        return self.times(x, self.reference(x), vectors)
 
 
 class Function(Kernel):

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from dimred._core import as_key, eps, safe_divide, safe_sqrt
+from dimred._core import as_key, eps, safe_divide, safe_sqrt, take_rows
 from dimred.pairwise._distances import careful_sq_distances
 
 _MEDIAN_ROWS = 1000
@@ -36,7 +36,7 @@ def subset(weights: Float[Array, " n"], size: int, key: Array | None = None) -> 
 def median_distance(x: Float[Array, "n p"], weights: Float[Array, " n"]) -> Float[Array, ""]:
     """The weighted median of the non-zero distances between rows, or 1 if there are none."""
     chosen, weights = subset(weights, _MEDIAN_ROWS)
-    rows = x[chosen]
+    rows = take_rows(x, chosen)
     squares = careful_sq_distances(rows, rows, jnp.arange(len(rows)))
     fixed, weights = lax.stop_gradient((squares, weights))
     weights /= 2 ** jnp.ceil(jnp.log2(weights.max()))  # exactly, so that whole counts still add up exactly

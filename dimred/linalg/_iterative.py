@@ -25,12 +25,15 @@ from dimred._core import (
     iterate,
     matmul,
     non_finite,
+    partitioned,
     safe_divide,
     static,
 )
+from dimred.linalg._dense import orthonormal
 from dimred.linalg._eigenpairs import ROUNDING, Eigenpairs, Spectrum, eigenpairs, negated
 
 MAX_STEPS = 500
+_PER_ROW = ("basis", "image")
 
 
 def eigh_operator(
@@ -101,14 +104,18 @@ def search(
     max_steps: int = MAX_STEPS,
     key: Array | None = None,
     spare: int = 4,
+    noise: Any = 0.0,
 ) -> Search:
-    """Iterate towards the k largest pairs of a callable pytree, with some spare ones that hasten convergence."""
+    """Iterate towards the k largest pairs of a callable pytree, with some spare ones that hasten convergence.
+
+    A residual below `noise`, the rounding in the operator's own products, counts as converged.
+    """
     width = k + max(spare, k // 4)
-    solver = _Lobpcg(operator, _tolerance(tolerance, dtype), k)
+    solver = _Lobpcg(operator, _tolerance(tolerance, dtype), None, k)
     if size <= 3 * width:  # the first basis can be the whole space, and then no step is needed
-        return _start(solver, jnp.eye(size, dtype=dtype), size)
-    draw = jax.random.normal(as_key(key), (size, 2 * width), dtype)
-    return iterate(solver, _start(solver, draw, width), max_steps, "eigenvectors")
+        return _start(solver, jnp.eye(size, dtype=dtype), noise, size)
+    draw = _draw(as_key(key), (size, 2 * width), dtype)
+    return iterate(solver.replace(draw=draw), _start(solver, draw, noise, width), max_steps, "eigenvectors")
 
 
 def spectrum_of(state: Search) -> Spectrum:
@@ -129,13 +136,20 @@ def unconverged(pairs: Eigenpairs, tolerance: Array | None = None) -> Fault:
 class _Lobpcg(Solver):
     operator: Any
     tolerance: Any
+    draw: Any
     k: int = static()
 
     def step(self, state: Search, stage: int) -> Search:
+        return partitioned(_Lobpcg._step, _PER_ROW)(self, state)
+
+    def _step(self, state: Search) -> Search:
         width = len(state.values)
         residuals = state.image[:, :width] - state.basis[:, :width] * state.values[None]
-        # Householder QR gives directions orthogonal to the basis even where the residuals are only rounding.
-        fresh = jnp.linalg.qr(jnp.hstack([state.basis, residuals]))[0][:, 2 * width :]
+        residuals = safe_divide(residuals, jnp.abs(residuals).max(0, keepdims=True))
+        # A trace of noise, another each step, gives new directions even where the residuals are 0 or dependent.
+        noise = self.draw[:, :width] * (37 + 11 * state.n_steps).astype(residuals.dtype) % 1 - 0.5
+        trace = 1000 * eps(residuals) * jnp.sqrt(jnp.maximum((residuals**2).mean(0, keepdims=True), 1 / len(noise)))
+        fresh = _orthonormal_beside(state.basis, residuals + trace * noise)
         basis, image = jnp.hstack([state.basis, fresh]), jnp.hstack([state.image, self.operator(fresh)])
         return self.project(basis, image, width, state.norm, state.n_steps + 1)
 
@@ -164,10 +178,21 @@ class _Columnwise(Record):
         return jax.vmap(lambda v: self.function(v[:, None], *self.closed_over)[:, 0], 1, 1)(vectors)
 
 
+def _orthonormal_beside(basis: Array, vectors: Array) -> Array:
+    return lax.fori_loop(0, 3, lambda _, v: orthonormal(v - matmul(basis, matmul(basis.T, v))), vectors)
+
+
+@functools.partial(jax.jit, static_argnames=("shape", "dtype"))
+def _draw(key: Array, shape: tuple[int, int], dtype: Any) -> Array:
+    return jax.random.uniform(key, shape, dtype, -1, 1)
+
+
 @functools.partial(jax.jit, static_argnames="width")
-def _start(solver: _Lobpcg, draw: Array, width: int) -> Search:
-    solver, basis = lax.stop_gradient(solver), jnp.linalg.qr(draw)[0]
-    return solver.project(basis, solver.operator(basis), width, jnp.zeros((), draw.dtype), jnp.int32(1))
+@functools.partial(partitioned, per_row=_PER_ROW)
+def _start(solver: _Lobpcg, draw: Array, noise: Any, width: int) -> Search:
+    solver, basis = lax.stop_gradient(solver), lax.fori_loop(0, 2, lambda _, v: orthonormal(v), draw)
+    least_norm = safe_divide(noise, jnp.asarray(solver.tolerance)).astype(draw.dtype)
+    return solver.project(basis, solver.operator(basis), width, least_norm, jnp.int32(1))
 
 
 @checked("k", "largest")

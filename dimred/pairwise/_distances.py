@@ -19,12 +19,16 @@ from dimred._core import (
     eps,
     fault,
     map_blocks,
+    map_shards,
     matmul,
+    n_shards,
     overflow,
     redo_rows,
     require_memory,
+    row_numbers,
     safe_sqrt,
     take,
+    take_rows,
     with_derivative_of,
 )
 
@@ -61,15 +65,17 @@ def _convert(x: Any, y: Any) -> tuple[Array, Array | None]:
     return rows, others
 
 
-@checked("root")
+@checked("root", per_row=True)
 def _matrix(x: Array, y: Array | None, root: bool) -> tuple[Array, Faults]:
-    squares = careful_sq_distances(x, x, jnp.arange(len(x))) if y is None else careful_sq_distances(x, y)
+    rows = x, row_numbers(x) if y is None else None
+    squares = map_shards(lambda rows, y: careful_sq_distances(rows[0], y, rows[1]), rows, x if y is None else y)
     return safe_sqrt(squares) if root else squares, row_faults(x=x, y=y)
 
 
 def as_function_of_rows(name: str, function: Any, rows: Array) -> jax.tree_util.Partial:
     """Check that a user's function maps two rows to a number, and make it a pytree."""
-    if (shape := jax.eval_shape(function, rows[0], rows[0]).shape) != ():
+    row = jax.ShapeDtypeStruct(rows.shape[1:], rows.dtype)
+    if (shape := jax.eval_shape(function, row, row).shape) != ():
         raise ValueError(f"`{name}` must map two rows to one number, but gives shape {shape}.")
     return function if isinstance(function, jax.tree_util.Partial) else jax.tree_util.Partial(function)
 
@@ -125,7 +131,9 @@ def listed_sq_distances(x: Float[Array, "n p"], queries: Float[Array, "m p"], in
 
 def typical_row(x: Float[Array, "n p"]) -> Float[Array, "1 p"]:
     """A constant near most rows, to centre on: the median of a sample, which a far outlier does not move."""
-    sample = jnp.sort(lax.stop_gradient(x[:: -(-len(x) // 63)]), axis=0)
+    stride = -(-len(x) // 63)
+    sample = x[::stride] if n_shards(x) == 1 else take_rows(x, jnp.arange(0, len(x), stride))
+    sample = jnp.sort(lax.stop_gradient(sample), axis=0)
     return sample[len(sample) // 2][None]
 
 

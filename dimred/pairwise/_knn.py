@@ -1,5 +1,6 @@
 """The nearest-neighbour search that users call: metrics, checks and the choice of route."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -20,8 +21,10 @@ from dimred._core import (
     column_names,
     fault,
     map_blocks,
+    map_shards,
     non_finite,
     one_of,
+    row_numbers,
     safe_divide,
     safe_sqrt,
     with_derivative_of,
@@ -30,6 +33,7 @@ from dimred.pairwise._approximate import is_worthwhile, search_approximately
 from dimred.pairwise._distances import as_function_of_rows, listed_sq_distances, row_faults
 from dimred.pairwise._exact import own_rows, search_by, search_euclidean
 from dimred.pairwise._neighbors import Neighbors
+from dimred.pairwise._sharded import Lists, listed_in_shards, search_shards
 
 Metric = str | Callable[[Array, Array], Array]
 
@@ -105,22 +109,23 @@ def unit_rows(x: Array) -> Array:
     return safe_divide(x, safe_sqrt((x * x).sum(1, keepdims=True)))
 
 
-@checked("k", "metric", "approximate", "name")
+@checked("k", "metric", "approximate", "name", per_row=("indices", "distances"))
 def _search(
     x: Array, queries: Array | None, function: Any, key: Array | None, k: int, metric: str, approximate: bool, name: str
 ) -> tuple[Neighbors, Faults]:
-    arguments = {name: x} if queries is None else {name: x, "queries": queries}
-    own = own_rows(x, queries)
+    # After a fit, `name` is that of the new rows, since the fitted ones were checked then.
+    arguments = {name: x} if queries is None else {name: x, "queries": queries} if name == "x" else {name: queries}
+    own, source = own_rows(x, queries), "rows" if queries is None else "queries"
     asking = x if queries is None else queries
     recall = jnp.ones((), x.dtype)
     if metric == "precomputed":
-        distances, indices = _by_matrix(asking, own, k)
+        distances, indices = map_shards(lambda rows: _by_matrix(rows[0], rows[1], k), (asking, own))
         message = f"`{list(arguments)[-1]}` has negative entries, so it does not hold distances."
         faults = [*non_finite(**arguments), fault(Status.INVALID_GRAPH, asking < -_ROUNDING * asking.max(), message)]
         message = f"`{name}` has a large diagonal, so it holds similarities rather than distances."
-        faults.append(fault(Status.INVALID_GRAPH, jnp.diag(x).mean() > 0.5 * x.mean(), message))
+        faults.append(fault(Status.INVALID_GRAPH, _diagonal(x).mean() > 0.5 * x.mean(), message))
     elif metric == "function":
-        distances, indices = _by_function(function, x, asking, own, k)
+        distances, indices = _by_function(function, x, queries, own, k)
         message = "`metric` gave a distance that is negative, NaN or infinite."
         invalid = ~jnp.isfinite(distances) | (distances < -_ROUNDING * distances.max())
         faults = [*non_finite(**arguments), fault(Status.INVALID_GRAPH, invalid, message)]
@@ -129,21 +134,20 @@ def _search(
         x, queries = jax.tree.map(unit_rows, (x, queries)) if metric == "cosine" else (x, queries)
         squares, indices, recall = _by_geometry(x, queries, own, k, approximate, key)
         distances = squares / 2 if metric == "cosine" else safe_sqrt(squares)
-    found = Neighbors(
-        indices, jnp.where(distances < 0, 0, distances), recall, "rows" if len(arguments) == 1 else "queries"
-    )
+    found = Neighbors(indices, jnp.where(distances < 0, 0, distances), recall, source)
     return found, [*faults, fault(Status.APPROXIMATE, approximate)]
 
 
-def _by_geometry(
-    x: Array, queries: Array | None, own: Array, k: int, approximate: bool, key: Array | None
-) -> tuple[Array, Array, Array]:
-    asking = x if queries is None else queries
-    if approximate:
-        (squares, indices), recall = search_approximately(*lax.stop_gradient((x, queries)), own, k, as_key(key))
-    else:
-        (squares, indices), recall = search_euclidean(*lax.stop_gradient((x, asking)), own, k), jnp.ones((), x.dtype)
-    return with_derivative_of(listed_sq_distances, squares, x, asking, indices), indices, recall
+def _by_geometry(x: Array, queries: Array | None, own: Array, k: int, approximate: bool, key: Array | None) -> Lists:
+    def among(x: Array, queries: Array | None, own: Array, k: int, key: Array | None) -> Lists:
+        if approximate and is_worthwhile(len(x), k):
+            found, recall = search_approximately(x, queries, own, k, as_key(key))
+            return *found, recall
+        return *search_euclidean(x, x if queries is None else queries, own, k), jnp.ones((), x.dtype)
+
+    squares, indices, recall = search_shards(among, *lax.stop_gradient((x, queries)), own, k, key)
+    measure = functools.partial(listed_in_shards, listed_sq_distances)
+    return with_derivative_of(measure, squares, x, x if queries is None else queries, indices), indices, recall
 
 
 def _by_matrix(distances: Array, own: Array, k: int) -> tuple[Array, Array]:
@@ -151,18 +155,27 @@ def _by_matrix(distances: Array, own: Array, k: int) -> tuple[Array, Array]:
     return jnp.take_along_axis(distances, indices, 1), indices
 
 
-def _by_function(function: Any, x: Array, queries: Array, own: Array, k: int) -> tuple[Array, Array]:
-    to_each = jax.vmap(function, (None, 0))
+def _diagonal(x: Array) -> Array:
+    return map_shards(lambda rows: jnp.take_along_axis(rows[0], rows[1][:, None], 1), (x, row_numbers(x)))
 
-    def to_all(queries: Array) -> Array:
-        distances = lax.stop_gradient(jax.vmap(to_each, (0, None))(queries, x).astype(x.dtype))
-        return jnp.where(jnp.isnan(distances), -jnp.inf, distances)  # so that a NaN is listed, and then reported
 
-    def to_listed(rows: tuple[Array, Array]) -> Array:
-        return jax.vmap(to_each)(rows[0], x[rows[1]]).astype(x.dtype)
+def _by_function(function: Any, x: Array, queries: Array | None, own: Array, k: int) -> tuple[Array, Array]:
+    def among(x: Array, queries: Array | None, own: Array, k: int, function: Any) -> Lists:
+        def to_all(queries: Array) -> Array:
+            distances = jax.vmap(jax.vmap(function, (None, 0)), (0, None))(queries, x).astype(x.dtype)
+            # A NaN comes first, so that it is listed and then reported.
+            return lax.stop_gradient(jnp.where(jnp.isnan(distances), -jnp.inf, distances))
 
-    _, indices = search_by(to_all, queries, own, k, x.size)
-    return map_blocks(to_listed, (queries, indices), block_size(k * x.shape[1])), indices
+        return *search_by(to_all, x if queries is None else queries, own, k, x.size), jnp.ones((), x.dtype)
+
+    def to_listed(x: Array, queries: Array, indices: Array, function: Any) -> Array:
+        def block(rows: tuple[Array, Array]) -> Array:
+            return jax.vmap(jax.vmap(function, (None, 0)))(rows[0], x[rows[1]]).astype(x.dtype)
+
+        return map_blocks(block, (queries, indices), block_size(k * x.shape[1]))
+
+    _, indices, _ = search_shards(among, x, queries, own, k, function)
+    return listed_in_shards(to_listed, x, x if queries is None else queries, indices, function), indices
 
 
 def _direction_faults(arguments: dict[str, Array]) -> Faults:

@@ -17,8 +17,12 @@ from dimred._core import (
     checked,
     inherited,
     is_concrete,
+    look_up,
     map_blocks,
+    map_shards,
+    map_windows,
     non_finite,
+    on_host,
     or_ones,
     static,
     weight_faults,
@@ -40,7 +44,8 @@ class Classifier(Result):
         self._require_single("class_scores")
         if self.classes is None:
             raise ValueError("This fit has no classes to predict, because its `y` was a real target.")
-        return _class_scores(self, self._new_rows(x))
+        names = getattr(self, "feature_names", None)
+        return map_windows(lambda rows: _class_scores(self, self._new_rows(rows)), "x", x, names)
 
     def predict_index(self, x: Any) -> Array:
         """Each row's place in `classes`. It can always be traced; invalid input then gives −1."""
@@ -50,8 +55,8 @@ class Classifier(Result):
         """Each row's label, as the labels were given. Strings cannot be traced; `predict_index` can."""
         index = self.predict_index(x)
         if is_concrete(index):
-            return np.asarray(self.classes)[np.asarray(index)]
-        return jnp.asarray(self._numeric_classes())[index]
+            return np.asarray(self.classes)[on_host(index)]
+        return look_up(jnp.asarray(self._numeric_classes()), index)
 
     def score(self, x: Any, y: Any, weights: Any = None) -> Array:
         """The weighted share of the rows `x` that get their label `y`. A label that the fit never saw is a miss."""
@@ -96,9 +101,10 @@ def nearest_mean_scores(codes: Float[Array, "n d"], centers: Float[Array, "class
     return possible(-0.5 * direct_sq_distances(codes, centers), counts)
 
 
-@checked()
+@checked(per_row=True)
 def _class_scores(fit: Classifier, x: Array) -> tuple[Array, Faults]:
-    scores = map_blocks(fit._scores, x, max(256, block_size(x.shape[1] + len(fit.classes or ()))))
+    size = max(256, block_size(x.shape[1] + len(fit.classes or ())))
+    scores = map_shards(lambda x, fit: map_blocks(fit._scores, x, size), x, fit)
     return scores, [*inherited("fit", fit), *non_finite(x=x)]
 
 

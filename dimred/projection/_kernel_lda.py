@@ -26,13 +26,22 @@ from dimred._core import (
     positive,
     require_memory,
     safe_sqrt,
+    take_rows,
 )
 from dimred.kernels._gram import as_kernel, centered, unbounded
 from dimred.kernels._subset import subset
 from dimred.linalg._dense import generalized
 from dimred.projection._classifier import Classifier, nearest_mean_scores
 from dimred.projection._discriminant import n_discriminants
-from dimred.projection._kernel_projection import DEFAULT_LANDMARKS, KernelProjection, Sample, projection, route, sample
+from dimred.projection._kernel_projection import (
+    DEFAULT_LANDMARKS,
+    PER_ROW,
+    KernelProjection,
+    Sample,
+    projection,
+    route,
+    sample,
+)
 from dimred.projection._linear import no_variance
 from dimred.stats._moments import measure
 
@@ -101,22 +110,21 @@ def kernel_lda(
     return _kernel_lda(data, codes, ridge, key, classes, k, m, method)
 
 
-@checked("classes", "k", "m", "method")
+@checked("classes", "k", "m", "method", per_row=PER_ROW)
 def _kernel_lda(
     data: Sample, codes: Array, ridge: Array | None, key: Array | None, classes: Classes, k: int, m: int, method: str
 ) -> tuple[KernelLDA, Faults]:
     chosen, counts = subset(data.counts, m, key)
     reference, shares = data.kernel.reference(data.x, chosen), counts / counts.sum()
-    gram = data.kernel.matrix(data.x[chosen], reference)
+    gram = data.kernel.matrix(take_rows(data.x, chosen), reference)
     roots = safe_sqrt(counts)[:, None]  # a row of weight 2 stands for two equal columns of the Gram matrix
     vectors, factors = _balanced_basis(roots * centered(gram, gram, shares) * roots.T)
     basis = roots * vectors * factors[None]
     basis -= shares[:, None] * basis.sum(0, keepdims=True)
 
     means = matmul(shares[None], gram)
-    moments, _ = measure(
-        data.features(reference, lambda values: matmul(values - means, basis)), codes, data.counts, classes
-    )
+    features = data.features(reference, lambda values, means, basis: matmul(values - means, basis), means, basis)
+    moments, _ = measure(features, codes, data.counts, classes)
     total = (jnp.diag(moments.covariance) / factors**2).sum()
     epsilon = total * (jnp.clip(moments.count**-2.5, 1e-11, 1e-3) if ridge is None else ridge)
     penalty = jnp.diag(jnp.where(total > 0, epsilon * factors**2, 1))

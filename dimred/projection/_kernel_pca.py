@@ -21,8 +21,10 @@ from dimred._core import (
     inherited,
     matmul,
     one_of,
+    replicated,
     require_memory,
     safe_sqrt,
+    take_rows,
 )
 from dimred.kernels._gram import as_kernel, centered, unbounded
 from dimred.kernels._subset import subset
@@ -30,7 +32,7 @@ from dimred.linalg import Eigenpairs
 from dimred.linalg._dense import inverse_root, standard
 from dimred.linalg._eigenpairs import ROUNDING, eigenpairs
 from dimred.linalg._iterative import Search, search, spectrum_of, unconverged
-from dimred.projection._kernel_projection import KernelProjection, Sample, projection, route, sample
+from dimred.projection._kernel_projection import PER_ROW, KernelProjection, Sample, projection, route, sample
 from dimred.projection._linear import no_variance
 from dimred.projection._principal_axes import axes_of_rows
 from dimred.stats._kernel_sums import typical_value
@@ -103,16 +105,16 @@ def _centered_times(data: Sample, vectors: Array) -> Array:
     """√S HKHᵀ √S times vectors, with S the shares: the weighted form of HKH/n."""
     shares, roots = data.shares[:, None], safe_sqrt(data.shares)[:, None]
     vectors *= roots
-    image = data.kernel.times(data.x, data.kernel.reference(data.x), vectors - shares * vectors.sum(0, keepdims=True))
+    image = data.kernel.gram_times(data.x, vectors - shares * vectors.sum(0, keepdims=True))
     return roots * (image - matmul(shares.T, image))
 
 
-@checked("k")
+@checked("k", per_row=PER_ROW)
 def _exact(data: Sample, state: Search | None, k: int) -> tuple[KernelPCA, Faults]:
     reference, roots = data.kernel.reference(data.x), safe_sqrt(data.shares)[:, None]
     if state is None:
         gram = data.features(reference, lambda values: values)
-        matrix = roots * centered(gram, gram, data.shares) * roots.T
+        matrix = replicated(roots * centered(gram, gram, data.shares) * roots.T)
         pairs, faults = standard((matrix + matrix.T) / 2, k), unbounded("kernel", gram)
     else:
         pairs = eigenpairs(_operator(data), None, spectrum_of(state), k)
@@ -125,18 +127,18 @@ def _exact(data: Sample, state: Search | None, k: int) -> tuple[KernelPCA, Fault
     return _result(data, reference, coefficients, pairs, real, "dense" if state is None else "iterative", faults)
 
 
-@checked("k", "m")
+@checked("k", "m", per_row=PER_ROW)
 def _nystrom(data: Sample, key: Array | None, k: int, m: int) -> tuple[KernelPCA, Faults]:
     """PCA of the features K_mm^(−1/2) k(x), whose inner products are the kernel's within the landmarks' span."""
     chosen, counts = subset(data.counts, m, key)
     reference, used = data.kernel.reference(data.x, chosen), (counts > 0).astype(counts.dtype)
-    gram = data.kernel.matrix(data.x[chosen], reference) * used[:, None] * used[None]
+    gram = data.kernel.matrix(take_rows(data.x, chosen), reference) * used[:, None] * used[None]
     jitter = ROUNDING * eps(gram) * lax.stop_gradient(jnp.trace(gram))
     whitener, _ = inverse_root(gram + jnp.where(jitter == 0, 1, jitter) * jnp.eye(m, dtype=gram.dtype))
     whitener *= used[None]
     message = '`kernel` is not positive definite, which landmarks need. Use `method="iterative"`.'
     faults = [*unbounded("kernel", gram), fault(Status.NOT_POSITIVE_DEFINITE, jnp.isnan(whitener), message)]
-    features = data.features(reference, lambda values: matmul(values, whitener.T))
+    features = data.features(reference, matmul, whitener.T)
     pairs = axes_of_rows(features, data.counts, k, False, "covariance")[0].pairs
     real = pairs.values > pairs.resolution
     coefficients = jnp.where(real[None], matmul(whitener.T, pairs.vectors), 0)

@@ -18,6 +18,7 @@ from dimred._core import (
     fixed_at_zero,
     inherited,
     map_blocks,
+    map_shards,
     matmul,
     non_finite,
     or_ones,
@@ -29,6 +30,7 @@ from dimred.kernels._gram import kernel_faults, unbounded
 from dimred.linalg._eigenpairs import signs
 
 DEFAULT_LANDMARKS = 2000
+PER_ROW = ("embedding", "coefficients", "reference")  # the fields that stay sharded if they are as long as the rows
 
 
 class KernelProjection(Result):
@@ -80,13 +82,17 @@ class Sample(Result):
         """The weights, summing to 1."""
         return self.counts / self.counts.sum()
 
-    def features(self, reference: Array, function: Any) -> Array:
-        """`function` of each block of rows' kernel values against `reference`."""
+    def features(self, reference: Array, function: Any, *shared: Array) -> Array:
+        """`function(values, *shared)` of each block of rows' kernel values against `reference`."""
         size = max(1024, self.kernel.block_rows(reference)) if len(self.x) > len(reference) else len(self.x)
-        return map_blocks(lambda rows: function(self.kernel.matrix(rows, reference)), self.x, size)
+
+        def local(x: Array, kernel: Kernel, reference: Array, *shared: Array) -> Array:
+            return map_blocks(lambda rows: function(kernel.matrix(rows, reference), *shared), x, size)
+
+        return map_shards(local, self.x, self.kernel, reference, *shared)
 
 
-@checked("names")
+@checked("names", per_row=("x", "counts"))
 def sample(x: Array, kernel: Kernel, weights: Array | None, names: Names) -> tuple[Sample, Faults]:
     """Check the data, and resolve the kernel on it."""
     counts = fixed_at_zero(or_ones(weights, x))  # the fits work with the roots of the weights
@@ -98,7 +104,10 @@ def projection(
     data: Sample, reference: Array, coefficients: Array, eigenvalues: Array, method: str
 ) -> tuple[KernelProjection, Faults]:
     """The fit with these coefficients, its codes centred and their signs fixed."""
-    codes = data.kernel.times(data.x, reference, coefficients)
+    if method == "iterative":
+        codes = data.kernel.gram_times(data.x, coefficients)
+    else:
+        codes = data.kernel.times(data.x, reference, coefficients)
     offset = matmul(data.shares, codes)
     codes -= offset[None]
     flips = signs(jnp.where(data.counts[:, None] > 0, codes, 0))
@@ -129,7 +138,7 @@ def route(method: str, n_landmarks: int | None, n_rows: int, exact: str) -> tupl
     )
 
 
-@checked()
+@checked(per_row=True)
 def _transform(fit: KernelProjection, x: Array) -> tuple[Array, Faults]:
     codes = fit._encode(x)
     return codes, [*inherited("fit", fit), *non_finite(x=x), *unbounded("kernel", codes)]

@@ -2,9 +2,6 @@
 
 from typing import Any
 
-import jax
-import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array
 
 from dimred._core import (
@@ -14,13 +11,13 @@ from dimred._core import (
     as_weights,
     checked,
     inherited,
-    is_concrete,
-    is_text,
+    is_source,
     matmul,
     or_ones,
 )
 from dimred.kernels import Delta, Kernel
 from dimred.kernels._gram import as_variable, kernel_faults, unbounded
+from dimred.kernels._response import has_classes
 from dimred.stats import Moments, moments
 from dimred.stats._scatter import class_moments
 
@@ -35,36 +32,19 @@ class Supervision(Result):
 def supervision(x: Any, y: Any, n_classes: int | None, weights: Any, kernel_y: Any) -> Supervision:
     """Read `y` as classes or as real targets, and measure the rows against it."""
     by_class = kernel_y is None or isinstance(kernel_y, Delta)
-    if isinstance(x, Moments) or y is None:
+    if isinstance(x, Moments) or y is None or is_source(x):
         if not by_class:
             raise ValueError("`kernel_y` needs rows as `x`, and their targets as `y`.")
         return _of_classes(class_moments(x, y, n_classes, weights))
-    has_classes = n_classes is not None or _has_classes(y, kernel_y)
-    summary = moments(x, y if has_classes else None, n_classes=n_classes, weights=weights)
-    if has_classes and by_class:
+    labelled = n_classes is not None or has_classes(y, kernel_y)
+    summary = moments(x, y if labelled else None, n_classes=n_classes, weights=weights)
+    if labelled and by_class:
         return _of_classes(summary)
     rows = as_data("x", x)
     kernel, targets = as_variable("kernel_y", kernel_y, "y", y, rows.dtype)
     if len(targets) != len(rows):
         raise ValueError(f"`x` has {len(rows)} rows, but `y` has {len(targets)}.")
     return _of_kernel(summary, rows, targets, kernel, as_weights(weights, rows))
-
-
-def _has_classes(y: Any, kernel_y: Any) -> bool:
-    values = y if isinstance(y, jax.Array) else np.asarray(y)
-    if is_text(values):
-        return True
-    if not jnp.issubdtype(values.dtype, jnp.floating):
-        return values.ndim == 1 and (kernel_y is None or is_concrete(values))
-    whole = (
-        values.ndim == 1 and is_concrete(values) and bool((np.asarray(values) == np.round(np.asarray(values))).all())
-    )
-    if whole and kernel_y is None:
-        raise ValueError(
-            "`y` holds floats that are all whole numbers, so it may be classes or a real target. Say which with "
-            "`kernel_y=kernels.Delta()` or `kernel_y=kernels.RBF()`."
-        )
-    return whole and isinstance(kernel_y, Delta)
 
 
 @checked()

@@ -12,17 +12,23 @@ from dimred._core import (
     Faults,
     Names,
     Result,
+    SparseRows,
     Status,
     as_count,
+    as_csr,
     as_new_rows,
     as_rows,
+    as_sparse_rows,
     block_size,
     checked,
     column_names,
     column_order,
     fault,
     inherited,
+    is_sparse,
     map_blocks,
+    map_shards,
+    map_windows,
     matmul,
     non_finite,
     static,
@@ -45,9 +51,12 @@ class Projection(Result):
     feature_names: Names = static()
 
     def transform(self, x: Any) -> Array:
-        """The n×d codes of the rows `x`. The columns of a frame are matched by name."""
+        """The n×d codes of the rows `x`. The columns of a frame are matched by name.
+
+        The rows may be sparse, memory-mapped or a source of batches; only their codes are then held whole.
+        """
         self._require_single("transform")
-        return _transform(self, self._new_rows(x))
+        return map_windows(self._transform, "x", x, self.feature_names, sparse=True)
 
     def truncate(self, k: int) -> Self:
         """The same fit with its first k components only."""
@@ -78,8 +87,20 @@ class Projection(Result):
     def _new_rows(self, x: Any) -> Array:
         return as_new_rows("x", x, len(self.mean), self.mean.dtype, self.feature_names)
 
-    def _encode(self, x: Array) -> Array:
-        return matmul(x - self.mean[None], self.components.T)
+    def _transform(self, x: Any) -> Array:
+        if not is_sparse(x):
+            return _transform(self, self._new_rows(x))
+        if x.shape[1] != len(self.mean):
+            raise ValueError(f"`x` has {x.shape[1]} columns, but {len(self.mean)} were expected.")
+        return _transform(self, as_sparse_rows("x", as_csr("x", x), self.mean.dtype))
+
+    def _encode(self, x: Any) -> Array:
+        return self._centered_times(x, self.components.T)
+
+    def _centered_times(self, x: Array | SparseRows, vectors: Array) -> Array:
+        if isinstance(x, SparseRows):
+            return x @ vectors - matmul(self.mean[None], vectors)
+        return matmul(x - self.mean[None], vectors)
 
     def _select(self, k: int, signs: Array) -> Self:
         return self.replace(components=self.components[:k] * signs[:, None], eigenvalues=self.eigenvalues[:k])
@@ -91,8 +112,11 @@ def no_variance(total: Array) -> Fault:
     return fault(Status.NO_VARIANCE, total == 0, message)
 
 
-@checked()
-def _transform(fit: Projection, x: Array) -> tuple[Array, Faults]:
-    codes = map_blocks(fit._encode, x, block_size(x.shape[1]))
+@checked(per_row=True)
+def _transform(fit: Projection, x: Array | SparseRows) -> tuple[Array, Faults]:
+    if isinstance(x, SparseRows):
+        codes = fit._encode(x)
+    else:
+        codes = map_shards(lambda x, fit: map_blocks(fit._encode, x, block_size(x.shape[1])), x, fit)
     # A row that is not finite has no finite code, and the codes are the smaller array to read.
     return codes, [*inherited("fit", fit), *non_finite(x=codes)]

@@ -1,6 +1,7 @@
 """Principal component analysis."""
 
 import dataclasses
+import sys
 from typing import Any, Self
 
 import jax.numpy as jnp
@@ -11,16 +12,22 @@ from dimred._core import (
     Faults,
     Names,
     Status,
+    as_array,
     as_count,
+    as_csr,
     as_data,
     as_new_rows,
     as_weights,
     checked,
     column_names,
+    each_batch,
     eps,
     fault,
     inherited,
     is_concrete,
+    is_large_file,
+    is_source,
+    is_sparse,
     matmul,
     non_finite,
     one_of,
@@ -30,7 +37,8 @@ from dimred._core import (
 )
 from dimred.projection._linear import Projection, no_variance
 from dimred.projection._principal_axes import Axes, axes_of_moments, axes_of_rows, choose_route
-from dimred.stats import Moments
+from dimred.projection._sparse_axes import SparseData, as_sparse_data, axes_of_sparse, sparse_route
+from dimred.stats import Moments, moments
 
 
 class PCA(Projection):
@@ -75,8 +83,8 @@ class PCA(Projection):
             raise ValueError(f"`share` is {share}, but these components hold {held[-1] / total:.4g}. Fit more of them.")
         return int(enough.argmax()) + 1
 
-    def _encode(self, x: Array) -> Array:
-        codes = matmul(x - self.mean[None], (self.components / self.scale[None]).T)
+    def _encode(self, x: Any) -> Array:
+        codes = self._centered_times(x, (self.components / self.scale[None]).T)
         return codes if self.whitening is None else matmul(codes, self.whitening)
 
     def _select(self, k: int, signs: Array) -> Self:
@@ -100,7 +108,8 @@ def pca(
     the iterative route.
 
     Args:
-        x: n×p rows, or their `stats.moments`.
+        x: n×p rows, dense or SciPy sparse; or their `stats.moments`; or a memory-mapped array or a source of batches,
+            which are read in one pass as `stats.moments` reads them.
         n_components: d; min(n, p) by default.
         weights: A frequency for each row.
         scale: Whether to divide each column by its standard deviation first. A constant column is left as it is.
@@ -114,19 +123,53 @@ def pca(
     ([0.6, 0.8], 1.0)
     """
     method = one_of("method", method, "auto", "covariance", "gram", "iterative")
-    if isinstance(x, Moments):
-        x._require_single("pca")
-        if weights is not None or method not in ("auto", "covariance"):
-            raise ValueError('When `x` is moments, give `weights` to `stats.moments`, and `method` is "covariance".')
-        k = _n_components(n_components, len(x.origin), "the number of columns")
-        return _pca_of_moments(x, k, bool(scale), bool(whiten))
+    if is_sparse(x):
+        x = as_csr("x", x)
+        method = sparse_route(x, _size(n_components, x.shape)) if method == "auto" else method
+        if method == "gram":
+            raise ValueError('`x` is sparse, so `method` is "covariance" or "iterative".')
+        if method == "iterative":
+            return _sparse_pca(x, _size(n_components, x.shape), weights, key, bool(scale), bool(whiten))
+    is_tall_file = is_large_file(x) and method in ("auto", "covariance") and x.shape[1] <= len(x)
+    if is_sparse(x) or is_tall_file:
+        n_components, x, weights = _size(n_components, x.shape), moments(x, weights=weights), None
+    if isinstance(x, Moments) or is_source(x):
+        return _of_summary(x, n_components, weights, bool(scale), bool(whiten), method)
     rows = as_data("x", x)
-    k = _n_components(n_components, min(rows.shape), f"the smaller side of `x`, whose shape is {rows.shape}")
+    k = _size(n_components, rows.shape)
     method = choose_route(rows, k) if method == "auto" else method
     if method != "iterative":
         side = rows.shape[method == "covariance"]
         require_memory(side, side, rows, 'Ask for fewer components, with `method="iterative"`.', copies=4)
     return _pca_of_rows(rows, as_weights(weights, rows), key, k, bool(scale), bool(whiten), method, column_names(x))
+
+
+def _of_summary(x: Any, n_components: int | None, weights: Any, scale: bool, whiten: bool, method: str) -> PCA:
+    """PCA of moments, or of the batches that they are merged from."""
+    if method not in ("auto", "covariance") or (weights is not None and isinstance(x, Moments)):
+        raise ValueError(
+            'When `x` is moments or batches, give `weights` to `stats.moments`, and `method` is "covariance".'
+        )
+    if not isinstance(x, Moments):
+        _n_components(n_components, sys.maxsize, "any size")  # before the pass, which may be the only one
+        x = (
+            moments(x, weights=weights)
+            if weights is not None
+            else moments(batch._replace(y=None) for batch in each_batch(x))
+        )
+    x._require_single("pca")
+    return _pca_of_moments(x, _n_components(n_components, len(x.origin), "the number of columns"), scale, whiten)
+
+
+def _sparse_pca(x: Any, k: int, weights: Any, key: Array | None, scale: bool, whiten: bool) -> PCA:
+    like = as_array("x", x.data[:0])
+    require_memory(sum(x.shape), k, like, "Ask for fewer components.", copies=4)
+    weights = as_weights(weights, jnp.zeros((x.shape[0], 0), like.dtype))
+    return _pca_of_sparse(as_sparse_data("x", x), weights, key, k, scale, whiten)
+
+
+def _size(given: int | None, shape: tuple[int, ...]) -> int:
+    return _n_components(given, min(shape), f"the smaller side of `x`, whose shape is {shape}")
 
 
 def _n_components(given: int | None, most: int, limit: str) -> int:
@@ -144,7 +187,15 @@ def _pca_of_rows(
 
 @checked("k", "scale", "whiten")
 def _pca_of_moments(x: Moments, k: int, scale: bool, whiten: bool) -> tuple[PCA, Faults]:
-    return _result(axes_of_moments(x, k, scale), inherited("x", x), whiten, "covariance", x.feature_names)
+    axes, faults = axes_of_moments(x, k, scale)
+    return _result(axes, inherited("x", x) + faults, whiten, "covariance", x.feature_names)
+
+
+@checked("k", "scale", "whiten")
+def _pca_of_sparse(
+    x: SparseData, weights: Array | None, key: Array | None, k: int, scale: bool, whiten: bool
+) -> tuple[PCA, Faults]:
+    return _result(*axes_of_sparse(x, weights, k, scale, key), whiten, "iterative", None)
 
 
 def _result(axes: Axes, faults: Faults, whiten: bool, method: str, names: Names) -> tuple[PCA, Faults]:
@@ -168,7 +219,7 @@ def _result(axes: Axes, faults: Faults, whiten: bool, method: str, names: Names)
     return fit, [*faults, no_variance(axes.total_variance), fault(Status.RANK_DEFICIENT, ~real)]
 
 
-@checked()
+@checked(per_row=True)
 def _inverse_transform(fit: PCA, z: Array) -> tuple[Array, Faults]:
     faults = [*inherited("fit", fit), *non_finite(z=z)]
     if fit.whitening is not None:

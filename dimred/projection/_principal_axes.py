@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import Faults, Record, eps, matmul, or_ones, overflow, safe_divide, safe_sqrt, weight_faults
+from dimred._core import Faults, Record, eps, matmul, mesh_of, or_ones, overflow, safe_divide, safe_sqrt, weight_faults
 from dimred.linalg import Eigenpairs
 from dimred.linalg._dense import RESOLVED, standard
 from dimred.linalg._eigenpairs import ROUNDING, Spectrum, eigenpairs
@@ -30,18 +31,31 @@ class Axes(Record):
 def choose_route(x: Float[Array, "n p"], k: int) -> str:
     """The quickest route for the shape of `x`."""
     n_rows, n_columns = x.shape
-    if min(n_rows, n_columns) > 2000 + 60 * k:
+    if is_few(k, min(n_rows, n_columns)):
         return "iterative"
-    return "covariance" if n_columns <= max(n_rows, 256) else "gram"
+    if n_columns <= max(n_rows, 256):
+        return "covariance"
+    # The Gram route holds n vectors as long as a row on every device, which is as much as all the rows.
+    return "iterative" if mesh_of(x) is not None and 10 * k <= n_rows else "gram"
 
 
-def axes_of_moments(moments: Moments, k: int, scale: bool) -> Axes:
+def is_few(k: int, size: int) -> bool:
+    """Whether iterating finds k eigenvectors of a matrix of this size sooner than a full decomposition."""
+    return size > 2000 + 60 * k
+
+
+def axes_of_moments(moments: Moments, k: int, scale: bool) -> tuple[Axes, Faults]:
     """The covariance route."""
     covariance = moments.covariance
-    units = _units(moments.variances, scale)
+    units = column_units(moments.variances, scale)
     covariance = covariance / units[:, None] / units[None]
-    pairs = standard(covariance, k)
-    return Axes(pairs, moments.mean, units, jnp.trace(covariance))
+    total = jnp.trace(covariance)
+    if is_few(k, len(units)):
+        solve = functools.partial(_from_covariance, lax.stop_gradient(covariance), k)
+        pairs = in_layers(covariance, solve, len(units), k, len(units), total)
+    else:
+        pairs = standard(covariance, k)
+    return Axes(pairs, moments.mean, units, total), [unconverged(pairs)]
 
 
 def axes_of_rows(
@@ -50,24 +64,30 @@ def axes_of_rows(
     """The principal axes by the route `method`, with the faults found on the way."""
     if method == "covariance":
         moments, faults = measure(x, None, weights)
-        return axes_of_moments(moments, k, scale), faults
+        axes, found = axes_of_moments(moments, k, scale)
+        return axes, faults + found
 
     count, center = class_means(x, None, weights, 1)
     shares = or_ones(weights, x) / count
     error = matmul(shares[None], x - center)
     rows, mean = x - center - error, (center + error)[0]
     variances = (shares[:, None] * rows * rows).sum(0)
-    units = _units(above_rounding(variances, mean), scale)
+    units = column_units(above_rounding(variances, mean), scale)
     rows /= units[None]
     total = (variances / units**2).sum()
+    operator = jax.tree_util.Partial(_covariance_times, rows, shares)
     factor = lax.stop_gradient(jnp.sqrt(shares)[:, None] * rows)
-    solve = _from_gram if method == "gram" else functools.partial(_by_iteration, k=k, key=key)
-    spectrum = _in_layers(solve, factor, k, lax.stop_gradient(total))
-    pairs = eigenpairs(jax.tree_util.Partial(_covariance_times, rows, shares), None, spectrum, k)
+
+    def solve(basis: Array) -> Spectrum:
+        rest = lax.cond(basis.any(), lambda: factor - matmul(matmul(factor, basis), basis.T), lambda: factor)
+        return _from_gram(rest) if method == "gram" else _by_iteration(rest, k, key)
+
+    pairs = in_layers(operator, solve, len(mean), k, len(x) - 1, total)
     return Axes(pairs, mean, units, total), [*weight_faults(weights), overflow("x", variances), unconverged(pairs)]
 
 
-def _units(variances: Array, scale: bool) -> Array:
+def column_units(variances: Array, scale: bool) -> Array:
+    """What each column is divided by."""
     return jnp.sqrt(jnp.where(scale & (variances > 0), variances, 1))
 
 
@@ -75,19 +95,21 @@ def _covariance_times(rows: Array, shares: Array, vectors: Array) -> Array:
     return matmul((shares[:, None] * matmul(rows, vectors)).T, rows).T
 
 
-def _in_layers(solve: Callable[[Array], Spectrum], factor: Float[Array, "n p"], k: int, total: Array) -> Spectrum:
-    """The top of the spectrum of FᵀF, where `solve` is accurate only relative to the largest eigenvalue.
+def in_layers(
+    covariance: Any, solve: Callable[[Array], Spectrum], width: int, k: int, rank: int, total: Array
+) -> Eigenpairs:
+    """The top k eigenpairs, where `solve(basis)` finds those beside `basis`, but only relative to the largest of them.
 
     One column in large units would swamp all the others. So while a wanted eigenvalue is small, the directions that
-    have been resolved are taken out of the rows, and what is left is solved at its own scale.
+    have been resolved are taken out, and what is left is solved at its own scale.
     """
-    rounding = ROUNDING * eps(factor) ** 2 * total
+    rounding = unresolvable(total)
 
     def peel(state: tuple[Spectrum, Array, Array]) -> tuple[Spectrum, Array, Array]:
         known, n_resolved, _ = state
         kept = jnp.arange(len(known.values)) < n_resolved
         basis = jnp.where(kept[None, :k], known.vectors[:, :k], 0)
-        layer = solve(lax.cond(n_resolved > 0, lambda: factor - matmul(matmul(factor, basis), basis.T), lambda: factor))
+        layer = solve(basis)
 
         def joined(old: Array, new: Array) -> Array:
             return jnp.where(kept.reshape(*[1] * (old.ndim - 1), -1), old, jnp.roll(new, n_resolved, -1))
@@ -99,15 +121,34 @@ def _in_layers(solve: Callable[[Array], Spectrum], factor: Float[Array, "n p"], 
         steps, residual = known.n_steps + layer.n_steps, jnp.maximum(known.residual, layer.residual)
         merged = Spectrum(joined(known.values, layer.values), vectors, resolution, layer.rest, steps, residual)
         n_resolved += (layer.values >= RESOLVED * layer.values[0]).sum(dtype=jnp.int32)
-        return merged, n_resolved, (n_resolved < min(k, len(factor) - 1)) & (RESOLVED * layer.values[0] > rounding)
+        return merged, n_resolved, (n_resolved < min(k, rank)) & (RESOLVED * layer.values[0] > rounding)
 
-    nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(solve, factor))
-    return lax.while_loop(lambda state: state[2], peel, (nothing, jnp.int32(0), jnp.bool_(True)))[0]
+    nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(solve, jnp.zeros((width, k), total.dtype)))
+    spectrum = lax.while_loop(lambda state: state[2], peel, (nothing, jnp.int32(0), jnp.bool_(True)))[0]
+    return eigenpairs(covariance, None, spectrum, k)
+
+
+def unresolvable(total: Array) -> Array:
+    """The variance that rounding the rows adds, if theirs is `total`."""
+    return ROUNDING * eps(total) ** 2 * lax.stop_gradient(total)
+
+
+def outside(basis: Array, vectors: Array) -> Array:
+    """The vectors less their part along `basis`. Twice, since large eigenvalues magnify what rounding leaves there."""
+    return lax.fori_loop(0, 2, lambda _, v: v - matmul(basis, matmul(basis.T, v)), vectors)
 
 
 def _by_iteration(factor: Array, k: int, key: Array | None) -> Spectrum:
     operator = jax.tree_util.Partial(_covariance_times, factor, jnp.ones_like(factor[:, 0]))
     return spectrum_of(search(operator, factor.shape[1], k, factor.dtype, key=key))
+
+
+def _from_covariance(covariance: Array, k: int, basis: Array) -> Spectrum:
+    rest = lax.cond(basis.any(), lambda: outside(basis, outside(basis, covariance).T), lambda: covariance)
+    found = spectrum_of(search(jax.tree_util.Partial(matmul, (rest + rest.T) / 2), len(rest), k, rest.dtype))
+    # An eigenvalue is no surer than the entries that it is made of.
+    sizes = matmul(jnp.sqrt(jnp.abs(jnp.diag(covariance))), jnp.abs(found.vectors)) ** 2
+    return found.replace(resolution=jnp.maximum(found.resolution, eps(rest) * sizes))
 
 
 def _from_gram(factor: Array) -> Spectrum:

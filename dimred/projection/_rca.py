@@ -3,8 +3,10 @@
 from typing import Any, Self
 
 import jax.numpy as jnp
+import numpy as np
 
 from dimred._core import (
+    Batch,
     Classes,
     Faults,
     as_array,
@@ -15,7 +17,10 @@ from dimred._core import (
     checked,
     column_names,
     is_concrete,
+    is_source,
+    is_windowed,
     matmul,
+    on_host,
     or_ones,
     safe_sqrt,
 )
@@ -23,8 +28,9 @@ from dimred.linalg._dense import inverse_root, standard
 from dimred.projection._discriminant import Discriminant, discriminant, singular, solve
 from dimred.stats import Moments
 from dimred.stats._moments import measured
+from dimred.stats._reading import of_batch, read, with_weight
 from dimred.stats._repair import DEFAULT_FLOOR, Repair, as_repair
-from dimred.stats._scatter import class_moments
+from dimred.stats._scatter import class_moments, labelled
 
 
 class Whitening(Discriminant):
@@ -60,7 +66,9 @@ def rca(
     >>> rca([[0.0], [4.0], [10.0], [14.0], [99.0]], [0, 0, 1, 1, -1]).components.round(3).tolist()
     [[0.5]]
     """
-    if not isinstance(x, Moments) and y is not None and unassigned is not None:
+    if unassigned is not None and (is_source(x) or (is_windowed(x) and y is not None)):
+        moments = _of_assigned_windows(x, y, n_classes, weights, unassigned)
+    elif not isinstance(x, Moments) and y is not None and unassigned is not None:
         moments = _of_assigned_rows(x, y, n_classes, weights, unassigned)
     else:
         moments = class_moments(x, y, n_classes, weights)
@@ -92,6 +100,23 @@ def _of_assigned_rows(x: Any, y: Any, n_classes: int | None, weights: Any, unass
         raise ValueError(f"`y` has no chunklets: every row is labelled {unassigned!r}.")
     weights = jnp.where(ignored, 0, or_ones(as_weights(weights, rows), rows))
     return measured(rows, jnp.where(ignored, 0, codes), weights, classes, names=column_names(x))
+
+
+def _of_assigned_windows(x: Any, y: Any, n_classes: int | None, weights: Any, unassigned: Any) -> Moments:
+    """The same in one pass. The unassigned rows are measured apart, for only the end shows whether they are a class."""
+    totals: dict[bool, Moments] = {}
+    for window, names in read("x", labelled("x", x), y, weights):
+        labels, counts = on_host(window.y), np.ones(len(window.y)) if window.weights is None else window.weights
+        ignored = labels == unassigned
+        for apart, chosen in ((True, ignored), (False, ~ignored)):
+            if chosen.any() and not (apart and (n_classes is not None or unassigned != -1)):
+                batch = Batch(window.x, np.where(chosen, labels, labels[chosen.argmax()]), counts * chosen)
+                part = of_batch("x", batch, names, n_classes, per_class=False, whole=False)
+                totals[apart] = totals[apart].merge(part) if apart in totals else part
+    if False not in totals:
+        raise ValueError(f"`y` has no chunklets: every row is labelled {unassigned!r}.")
+    two_classes = True in totals and totals[False].classes == (1,)
+    return with_weight(totals[False].merge(totals[True]) if two_classes else totals[False])
 
 
 @checked("k")

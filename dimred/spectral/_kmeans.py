@@ -24,15 +24,18 @@ from dimred._core import (
     fault,
     inherited,
     iterate,
+    map_shards,
     non_finite,
     or_ones,
+    partitioned,
     static,
     weight_faults,
     with_derivative_of,
     within,
 )
 from dimred.pairwise._distances import listed_sq_distances, row_faults
-from dimred.spectral._lloyd import Centers, Lloyd, assign, mean_offsets, plus_plus, unmoved
+from dimred.spectral._lloyd import Centers, Lloyd, assign, mean_offsets, unmoved
+from dimred.spectral._plus_plus import plus_plus
 
 TOLERANCE = 1e-6
 MAX_STEPS = 300
@@ -79,7 +82,8 @@ def kmeans(
     """k-means: centres that locally minimise the inertia, by Lloyd's iteration from greedy k-means++ starts.
 
     A cluster that empties moves to the row that is worst served. The centres and the inertia are differentiable in
-    `x` and `weights`, with the labels held fixed. A step takes O(npK) time, in linear memory.
+    `x` and `weights`, with the labels held fixed. A step takes O(npK) time, in linear memory. If nK is
+    over 500,000 and there is no `init`, each step is followed by quick ones on the rows near the borders alone.
 
     Args:
         key: Draws the starts.
@@ -106,10 +110,10 @@ def kmeans(
     if n_restarts is None:
         n_restarts = 10 if init is None and len(rows) * k <= _SMALL else 1
     problem = _problem(rows, as_weights(weights, rows), init, as_option("tolerance", tolerance, rows.dtype))
-    solver = problem.solver
+    solver = problem.solver.replace(quick=init is None and len(rows) * k > _SMALL)
     if as_count("n_restarts", n_restarts) > 1:
         return _result(problem, _best_of(jax.random.split(key, n_restarts), solver, limit, k), names)
-    start = plus_plus(key, solver.x, solver.weights, k) if init is None else unmoved(init)
+    start = unmoved(plus_plus(key, solver.x, solver.weights, k) if init is None else init)
     return _result(problem, iterate(solver, start, limit, "k-means"), names)
 
 
@@ -117,19 +121,20 @@ class _Problem(Result):
     solver: Lloyd
 
 
-@checked()
+@checked(per_row=("x", "weights"))
 def _problem(x: Array, weights: Array | None, init: Array | None, tolerance: Array) -> tuple[_Problem, Faults]:
     faults = [*row_faults(x=x), *weight_faults(weights), *non_finite(init=init), *within(0, 1, tolerance=tolerance)]
     return _Problem(Lloyd(x, or_ones(weights, x), tolerance)), faults
 
 
 @functools.partial(jax.jit, static_argnames="k")
+@partitioned
 def _best_of(keys: Array, solver: Lloyd, limit: Any, k: int) -> Centers:
-    runs = lax.map(lambda key: iterate(solver, plus_plus(key, solver.x, solver.weights, k), limit), keys)
+    runs = lax.map(lambda key: iterate(solver, unmoved(plus_plus(key, solver.x, solver.weights, k)), limit), keys)
     return jax.tree.map(lambda leaf: leaf[jnp.argmin(runs.inertia)], runs)
 
 
-@checked("names")
+@checked("names", per_row=("labels",))
 def _result(problem: _Problem, end: Centers, names: Names) -> tuple[KMeans, Faults]:
     x, weights = problem.solver.x, problem.solver.weights
     labels, _ = assign(lax.stop_gradient(x), end.centers)
@@ -138,7 +143,8 @@ def _result(problem: _Problem, end: Centers, names: Names) -> tuple[KMeans, Faul
         return near + mean_offsets(x, weights, labels, near)[1]
 
     centers = with_derivative_of(means, end.centers, x, weights, labels, end.centers)
-    inertia = (weights * listed_sq_distances(centers, x, labels[:, None])[:, 0]).sum()
+    squares = map_shards(lambda rows, centers: listed_sq_distances(centers, *rows), (x, labels[:, None]), centers)
+    inertia = (weights * squares[:, 0]).sum()
     n_used = (jax.ops.segment_sum(weights, labels, len(centers)) > 0).sum()
     return KMeans(centers, labels, inertia, end.n_steps, end.residual, names), [
         *inherited("x", problem),
@@ -152,7 +158,7 @@ def _result(problem: _Problem, end: Centers, names: Names) -> tuple[KMeans, Faul
     ]
 
 
-@checked()
+@checked(per_row=True)
 def _predict(fit: KMeans, x: Array) -> tuple[Array, Faults]:
     labels, squares = assign(*lax.stop_gradient((x, fit.centers)))
     return jnp.where(jnp.isfinite(squares), labels, -1), [*inherited("fit", fit), *row_faults(x=x)]

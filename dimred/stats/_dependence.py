@@ -16,6 +16,8 @@ from dimred._core import (
     map_blocks,
     matmul,
     or_ones,
+    pair_shards,
+    row_numbers,
     safe_divide,
     safe_sqrt,
     weight_faults,
@@ -91,17 +93,25 @@ def _hsic(
         faults.append(
             fault(Status.INVALID_WEIGHTS, n <= least, f"HSIC needs more than {least} rows, or that much weight.")
         )
-    first, second = (_Centered.of(*pair, counts, unbiased) for pair in ((kernel_x, x), (kernel_y, y)))
+    (first, x_means), (second, y_means) = (
+        _centered(*pair, counts, unbiased) for pair in ((kernel_x, x), (kernel_y, y))
+    )
 
-    def block(own: Array) -> Array:
-        u, v = first.rows(own), second.rows(own).astype(x.dtype)
-        partners = partner_counts(own, counts, unbiased) / n
-        products = [u * v, u * u, v * v] if normalized else [u * v]
-        return jnp.stack([(partners * product).sum(1) for product in products], 1)
+    def local(rows: Any, others: Any, first: _Centered, second: _Centered, n: Array) -> Array:
+        def block(rows: Any) -> Array:
+            u, v = first.matrix(rows[0], others[0]), second.matrix(rows[1], others[1]).astype(n.dtype)
+            partners = partner_counts(rows[2], others[2], others[3], unbiased) / n
+            products = [u * v, u * u, v * v] if normalized else [u * v]
+            return jnp.stack([(partners * product).sum(1) for product in products], 1)
 
-    size = min(first.block_rows(), second.block_rows())
-    sums = matmul(counts / n, map_blocks(block, jnp.arange(len(x)), size))
-    faults += unbounded("kernel_x", first.means) + unbounded("kernel_y", second.means)
+        return map_blocks(
+            block, rows, min(first.kernel.block_rows(others[0][0]), second.kernel.block_rows(others[1][0]))
+        )
+
+    rows = (x, x_means), (y, y_means), row_numbers(x)
+    others = (kernel_x.reference(x), x_means), (kernel_y.reference(y), y_means), row_numbers(x), counts
+    sums = matmul(counts / n, pair_shards(local, rows, others, first, second, n))
+    faults += unbounded("kernel_x", x_means) + unbounded("kernel_y", y_means)
     if normalized:
         return safe_divide(sums[0], safe_sqrt(sums[1]) * safe_sqrt(sums[2])), faults
     return sums[0] * first.scale * second.scale.astype(x.dtype) * (
@@ -110,34 +120,30 @@ def _hsic(
 
 
 class _Centered(Record):
-    """A Gram matrix, centred and divided by `scale`, whose rows are computed as they are needed.
+    """A kernel, centred and divided by `scale`.
 
     Centring each entry before it is multiplied keeps the digits that the expanded trace would cancel.
     """
 
     kernel: Kernel
-    x: Array
     level: Array
-    means: Array
     grand_mean: Array
     scale: Array
 
-    @classmethod
-    def of(cls, kernel: Kernel, x: Array, counts: Array, unbiased: bool) -> "_Centered":
-        counts = counts.astype(x.dtype)
-        kernel, n = kernel.for_centering(x, counts), counts.sum()
-        level = typical_value(kernel, x, counts)
-        sums, largest = row_sums(kernel, x, counts, level, unbiased)
-        means = sums / (n - 2 if unbiased else n)
-        grand_mean = matmul(counts, means) / (n - 1 if unbiased else n)
-        return cls(kernel, x, level, means, grand_mean, jnp.where(largest > 0, largest, 1))
+    def matrix(self, rows: tuple[Array, Array], others: tuple[Array, Array]) -> Array:
+        """The entries between two sets of rows, each given with the means of its rows of the Gram matrix."""
+        values = self.kernel.matrix(rows[0], others[0]) - self.level
+        return (values - rows[1][:, None] - others[1][None] + self.grand_mean) / self.scale
 
-    def block_rows(self) -> int:
-        return self.kernel.block_rows(self.kernel.reference(self.x))
 
-    def rows(self, own: Array) -> Array:
-        values = self.kernel.matrix(self.x[own], self.kernel.reference(self.x)) - self.level
-        return (values - self.means[own][:, None] - self.means[None] + self.grand_mean) / self.scale
+def _centered(kernel: Kernel, x: Array, counts: Array, unbiased: bool) -> tuple[_Centered, Array]:
+    counts = counts.astype(x.dtype)
+    kernel, n = kernel.for_centering(x, counts), counts.sum()
+    level = typical_value(kernel, x, counts)
+    sums, largest = row_sums(kernel, x, counts, level, unbiased)
+    means = sums / (n - 2 if unbiased else n)
+    grand_mean = matmul(counts, means) / (n - 1 if unbiased else n)
+    return _Centered(kernel, level, grand_mean, jnp.where(largest > 0, largest, 1)), means
 
 
 @checked()

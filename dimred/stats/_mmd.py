@@ -14,6 +14,7 @@ from dimred._core import (
     checked,
     column_names,
     fault,
+    join_rows,
     matmul,
     or_ones,
     weight_faults,
@@ -54,7 +55,7 @@ def mmd_squared(
 def _mmd(x: Array, y: Array, kernel: Kernel, weights: Any, unbiased: bool) -> tuple[Array, Faults]:
     faults = [*kernel_faults(kernel, "x", x), *kernel_faults(kernel, "y", y)]
     u, v = or_ones(weights[0], x), or_ones(weights[1], y)
-    kernel = kernel.for_centering(jnp.vstack([x, y]), jnp.hstack([u, v]))
+    kernel = kernel.for_centering(*join_rows((x, u), (y, v)))
     across = matmul(u / u.sum(), kernel.times(x, y, v[:, None] / v.sum()))[0]
     value = jnp.zeros_like(across)
     for name, rows, counts, given in (("x", x, u, weights[0]), ("y", y, v, weights[1])):

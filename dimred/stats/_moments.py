@@ -13,12 +13,8 @@ from dimred._core import (
     Faults,
     Names,
     Result,
-    as_data,
-    as_labels,
     as_option,
-    as_weights,
     checked,
-    column_names,
     column_order,
     eps,
     fixed_at_zero,
@@ -127,37 +123,6 @@ class Moments(Result):
         return _decay(self, as_option("rate", rate, self.counts.dtype))
 
 
-def moments(
-    x: Any, y: Any = None, *, n_classes: int | None = None, weights: Any = None, per_class: bool = False
-) -> Moments:
-    """The weighted means and covariances of the rows, by class if there are labels.
-
-    Rows are centred before they are multiplied, so data far from the origin loses no digits. The cost is O(np²), with
-    no copy of the data. Differentiable in `x` and `weights`.
-
-    Args:
-        x: n×p.
-        y: A label for each row.
-        n_classes: If given, the labels are codes in `[0, n_classes)`, and may be traced.
-        weights: A frequency for each row.
-        per_class: Whether to keep each class's covariance, not only their mean.
-
-    >>> both = moments([[0.0], [2.0]]).merge(moments([[4.0], [6.0]]))
-    >>> both.mean.tolist(), both.covariance.tolist()
-    ([3.0], [[5.0]])
-    """
-    return moments_of("x", x, y, n_classes, weights, per_class)
-
-
-def moments_of(name: str, x: Any, y: Any, n_classes: int | None, weights: Any, per_class: bool) -> Moments:
-    """`moments` of rows that the caller knows as `name`."""
-    rows = as_data(name, x)
-    if y is None and (n_classes is not None or per_class):
-        raise ValueError("`n_classes` and `per_class` need the labels `y`.")
-    codes, classes = (None, None) if y is None else as_labels("y", y, len(rows), n_classes)
-    return measured(rows, codes, as_weights(weights, rows), classes, bool(per_class), column_names(x), name)
-
-
 def above_rounding(variances: Array, mean: Array) -> Array:
     """The variances, with 0 where only a column's last bit varies: dividing would turn that rounding into a signal."""
     return jnp.where(variances <= (eps(mean) * mean) ** 2, 0, variances)
@@ -171,11 +136,12 @@ def measure(
     per_class: bool = False,
     names: Names = None,
     name: str = "x",
+    whole: bool = True,
 ) -> tuple[Moments, Faults]:
-    """`moments` of converted arguments, with the faults found on the way."""
+    """`moments` of converted arguments, with the faults found on the way. Unless `whole`, more rows follow."""
     n_classes, width = len(classes or (None,)), x.shape[1]
     require_memory(width, width, x, "Reduce the columns with `pca` first.", copies=4 * n_classes if per_class else 4)
-    faults = weight_faults(weights) + ([] if codes is None else [label_fault("y", codes, n_classes)])
+    faults = weight_faults(weights, whole=whole) + ([] if codes is None else [label_fault("y", codes, n_classes)])
     if codes is not None and weights is not None:  # a class without weight has no mean for a derivative to move
         weights = fixed_at_zero(weights, jax.ops.segment_sum(weights, codes, n_classes)[codes] == 0)
     counts, centers = class_means(x, codes, weights, n_classes)
@@ -192,7 +158,7 @@ def measure(
     ]
 
 
-measured = checked("classes", "per_class", "names", "name")(measure)
+measured = checked("classes", "per_class", "names", "name", "whole")(measure)
 
 
 @checked()

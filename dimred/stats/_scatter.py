@@ -1,11 +1,13 @@
 """The scatter matrices of labelled rows."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from jaxtyping import Array
 
-from dimred._core import Classes, Faults, Result, checked, inherited, static
-from dimred.stats._moments import Moments, moments_of
+from dimred._core import Batch, Classes, Faults, Result, checked, each_batch, inherited, is_source, static
+from dimred.stats._moments import Moments
+from dimred.stats._reading import moments_of
 
 
 class Scatter(Result):
@@ -47,9 +49,9 @@ def class_moments(
 ) -> Moments:
     """The moments by class of a call that takes either rows and labels, or their moments."""
     if not isinstance(x, Moments):
-        if y is None:
+        if y is None and not is_source(x):
             raise ValueError(f"`y` is missing. Give a label for each row, or `stats.moments({name}, y)` as `{name}`.")
-        return moments_of(name, x, y, n_classes, weights, per_class)
+        return moments_of(name, labelled(name, x), y, n_classes, weights, per_class)
     x._require_single("fit")
     if y is not None or weights is not None or n_classes not in (None, len(x.counts)):
         raise ValueError(f"When `{name}` is moments, `y`, `n_classes` and `weights` belong in `stats.moments`.")
@@ -58,6 +60,18 @@ def class_moments(
     if per_class and not x.per_class:
         raise ValueError(f"This needs each class's covariance. Compute `{name}` with `per_class=True`.")
     return x
+
+
+def labelled(name: str, x: Any) -> Any:
+    """`x` itself; but a source that gives a batch without labels is refused at once, not after the whole pass."""
+
+    def checked_batches() -> Iterator[Batch]:
+        for batch in each_batch(x):
+            if batch.y is None:
+                raise ValueError(f"`y` is missing. Each batch of `{name}` must be a pair `(rows, labels)`.")
+            yield batch
+
+    return checked_batches if is_source(x) else x
 
 
 @checked()

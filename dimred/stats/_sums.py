@@ -1,5 +1,6 @@
 """The two passes over the rows that moments take: one for the means, one for the products about them."""
 
+import functools
 from typing import Any
 
 import jax
@@ -8,7 +9,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import block_size, matmul, or_ones, safe_divide, sum_blocks
+from dimred._core import block_size, map_shards, matmul, or_ones, safe_divide, sum_blocks, sum_shards, take_rows
 
 _TILE = 112  # columns
 _MOST_TILES = 7
@@ -24,25 +25,34 @@ def class_means(
     """Each class's total weight, and a constant near its mean to take sums about. It is exact in a constant column."""
     if codes is None and weights is None and len(x) > 64 * _STRIDE:
         # The mean of every 16th row is at most four deviations off, which costs the products hardly a digit.
-        return jnp.full(1, len(x), x.dtype), class_means(x[::_STRIDE], None, jnp.ones_like(x[::_STRIDE, 0]), 1)[1]
+        sample = map_shards(lambda x: x[::_STRIDE], x)
+        return jnp.full(1, len(x), x.dtype), class_means(sample, None, jnp.ones_like(sample[:, 0]), 1)[1]
     weights = or_ones(weights, x)
     # Sums are taken about a row that counts, so that they stay small and a constant column adds up to zero.
-    anchor = x[jnp.argmax(weights)][None]
+    anchor = take_rows(x, jnp.argmax(weights))[None]
+    counts, sums = sum_shards(functools.partial(_sums_about, n_classes=n_classes), (x, codes, weights), anchor)
+    return counts, lax.stop_gradient(anchor + safe_divide(sums, counts[:, None]))
 
+
+def _sums_about(rows: Any, anchor: Array, n_classes: int) -> tuple[Array, Array]:
     def block(rows: Any, fresh: Array) -> tuple[Array, Array]:
         x, codes, weights = rows
         weights = weights * fresh.astype(x.dtype)
         counts = _class_sums(jnp.ones_like(x[:, :1]), codes, weights, n_classes)[:, 0]
         return counts, _class_sums(x - anchor, codes, weights, n_classes)
 
-    counts, sums = sum_blocks(block, (x, codes, weights), block_size(x.shape[1]))
-    return counts, lax.stop_gradient(anchor + safe_divide(sums, counts[:, None]))
+    return sum_blocks(block, rows, block_size(anchor.size))
 
 
 def centered_products(
     x: Float[Array, "n p"], codes: Array | None, weights: Array | None, centers: Array, per_class: bool
 ) -> tuple[Float[Array, "classes p"], Float[Array, "_ p p"]]:
     """∑ w(x − c) of each class, and ∑ w(x − c)(x − c)ᵀ of each class or of all together; c is the row's centre."""
+    return sum_shards(functools.partial(_products, per_class=per_class), (x, codes, weights), centers)
+
+
+def _products(rows: Any, centers: Array, per_class: bool) -> tuple[Array, Array]:
+    x, codes, weights = rows
     size = max(2048, block_size(x.shape[1], 2**18))
     if per_class and codes is not None:
         return _by_class(x, codes, or_ones(weights, x), centers, size)

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := .venv-peers
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: $(VENV)/has-examples
 	$(BIN)/python -m examples.digits_tsne
@@ -15,6 +15,9 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/has-docs
+	$(BIN)/mkdocs build
 
 bench: $(VENV)/has-examples $(PEERS)/has-peers
 	$(BIN)/python -m benchmarks --peer-python $(PEERS)/bin/python $(CASES)

@@ -36,7 +36,11 @@ def main(arguments: list[str] | None = None) -> None:
         write(["---"] * len(_COLUMNS))
         for case in CASES.values():
             if case.name.startswith(tuple(options.cases or [""])):
-                ours, *peers = race(case, os.path.abspath(options.peer_python), options.repeats)
+                try:
+                    ours, *peers = race(case, os.path.abspath(options.peer_python), options.repeats)
+                except FileNotFoundError as error:
+                    print(f"{case.name} is left out: {error}", file=sys.stderr)
+                    continue
                 write([case.title, *_cells(ours, "", _seconds(np.median(ours.from_numpy)))])
                 for peer in peers:
                     write(["", *_cells(peer, f"{peer.seconds / ours.seconds:.1f}×", "")])

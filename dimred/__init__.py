@@ -13,10 +13,12 @@ from dimred import (
     pairwise,
     projection,
     quality,
+    sensitivity,
     spectral,
     stats,
 )
 from dimred._core import DimredWarning, Status
+from dimred._storage import load, save
 from dimred.graph import Graph
 from dimred.metric_learning._kdr import kdr
 from dimred.metric_learning._lmnn import lmnn
@@ -38,13 +40,21 @@ from dimred.spectral._kmeans import kmeans
 
 if TYPE_CHECKING:
     from dimred import nn
+    from dimred import plot as plot  # not in __all__, or `import *` would need the extras
+    from dimred import sklearn as sklearn
     from dimred.nn._autoencoder import autoencoder
     from dimred.nn._vae import vae
 
 __version__ = "0.1.0"
 
-# The names that need Flax, and the modules that they are loaded from on first use.
-_LAZY = {"nn": "dimred.nn", "autoencoder": "dimred.nn._autoencoder", "vae": "dimred.nn._vae"}
+# The names that need Flax or an extra, and the modules that they are loaded from on first use.
+_LAZY = {
+    "nn": "dimred.nn",
+    "plot": "dimred.plot",
+    "sklearn": "dimred.sklearn",
+    "autoencoder": "dimred.nn._autoencoder",
+    "vae": "dimred.nn._vae",
+}
 
 __all__ = [
     "DimredWarning",
@@ -64,6 +74,7 @@ __all__ = [
     "lda",
     "linalg",
     "lmnn",
+    "load",
     "losses",
     "metric_learning",
     "nca",
@@ -77,6 +88,8 @@ __all__ = [
     "rca",
     "robust_fisher",
     "roweis",
+    "save",
+    "sensitivity",
     "sne",
     "spectral",
     "spectral_clustering",

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
 
 import dimred
-from examples.drawing import draw_map, run
+from examples.drawing import run
 
 
 def draw(figure: Figure, n_rows: int = 500) -> None:
@@ -14,7 +14,8 @@ def draw(figure: Figure, n_rows: int = 500) -> None:
     x, y = (part[:n_rows] for part in load_digits(return_X_y=True))
     z, pull_back = jax.vjp(lambda x: dimred.tsne(x, converge=True).embedding, x)
     panels = figure.subplot_mosaic("Mab;Mcd;Mef", width_ratios=[3.5, 1, 1])
-    draw_map(panels["M"], z, y, list("0123456789"), "A converged t-SNE map")
+    dimred.plot.embedding(z, y, ax=panels["M"])
+    panels["M"].set_title("A converged t-SNE map")
     for digit, (image, slopes) in zip((3, 5, 9), ("ab", "cd", "ef"), strict=True):
         inwards = np.median(z[y == digit], axis=0) - np.asarray(z)
         row = np.argmax(np.linalg.norm(inwards, axis=1) * (y == digit))

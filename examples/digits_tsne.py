@@ -3,10 +3,11 @@
 import argparse
 from pathlib import Path
 
+from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
 
 import dimred
-from examples.drawing import save_map
+from examples.drawing import save
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -18,7 +19,9 @@ def main(arguments: list[str] | None = None) -> None:
     x, y = load_digits(return_X_y=True)
     fit = dimred.tsne(x)
     print(f"KL {fit.kl:.3f}, trustworthiness {dimred.quality.trustworthiness(x, fit.embedding):.3f}")
-    save_map(options.output, fit.embedding, y, "0123456789", "t-SNE of 1,797 handwritten digits")
+    figure = Figure((7, 7), layout="constrained")
+    dimred.plot.embedding(fit, y, ax=figure.subplots()).set_title("t-SNE of 1,797 handwritten digits")
+    save(figure, options.output)
 
 
 if __name__ == "__main__":

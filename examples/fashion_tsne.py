@@ -4,8 +4,10 @@ import argparse
 import time
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
 import dimred
-from examples.drawing import save_map
+from examples.drawing import save
 from examples.fashion_data import CLASSES, DEBIAN_FOLDER, read_fashion
 
 
@@ -24,7 +26,9 @@ def main(arguments: list[str] | None = None) -> None:
     fit = dimred.tsne(dimred.pca(x, 50).transform(x))
     print(f"KL {fit.kl:.3f} after {time.perf_counter() - started:.1f} s, compilation included")
     print(f"10-neighbour accuracy on the map: {dimred.quality.knn_accuracy(fit.embedding, y):.3f}")
-    save_map(options.output, fit.embedding, y, CLASSES, f"t-SNE of {len(x):,} Fashion-MNIST images")
+    figure, names = Figure((7, 7), layout="constrained"), [CLASSES[label] for label in y]
+    dimred.plot.embedding(fit, names, ax=figure.subplots()).set_title(f"t-SNE of {len(x):,} Fashion-MNIST images")
+    save(figure, options.output)
 
 
 if __name__ == "__main__":

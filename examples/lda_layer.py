@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 import dimred
-from examples.drawing import draw_map, run
+from examples.drawing import run
 
 
 def draw(figure: Figure, n_steps: int = 1500) -> None:
@@ -37,7 +37,8 @@ def draw(figure: Figure, n_steps: int = 1500) -> None:
         fit = dimred.lda(encode(x), y, 2)
         z = fit.transform(encode(new))
         accuracy = dimred.lda(fit.transform(encode(x)), y).score(z, truth)
-        draw_map(axes, z, truth, list("0123456789"), f"{title}: {accuracy:.0%} right in two dimensions")
+        dimred.plot.embedding(z, truth, ax=axes)
+        axes.set_title(f"{title}: {accuracy:.0%} right in two dimensions")
 
 
 if __name__ == "__main__":

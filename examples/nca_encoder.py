@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 import dimred
-from examples.drawing import draw_map, run
+from examples.drawing import run
 
 
 def draw(figure: Figure, n_steps: int = 1500) -> None:
@@ -37,7 +37,8 @@ def draw(figure: Figure, n_steps: int = 1500) -> None:
     for axes, (name, weights) in zip(figure.subplots(1, 2), {"Before": start, "After": params}.items(), strict=True):
         z = encoder.apply(weights, new)
         accuracy = dimred.quality.knn_accuracy(encoder.apply(weights, x), y, 3, queries=z, query_labels=truth)
-        draw_map(axes, z, truth, list("0123456789"), f"{name}: 3-neighbour accuracy {accuracy:.2f}")
+        dimred.plot.embedding(z, truth, ax=axes)
+        axes.set_title(f"{name}: 3-neighbour accuracy {accuracy:.2f}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 import dimred
-from examples.drawing import draw_map, run
+from examples.drawing import run
 
 
 def draw(figure: Figure) -> None:
@@ -18,7 +18,8 @@ def draw(figure: Figure) -> None:
         same = y.repeat(3) == y[nearest]
         edges = np.stack([z.repeat(3, 0), z[nearest]], axis=1)
         axes.add_collection(LineCollection(edges, colors=np.where(same, "0.7", "red"), linewidths=0.8, zorder=0))
-        draw_map(axes, z, y, [], f"{name}: same class {same.mean():.2f}")
+        dimred.plot.embedding(z, y, names="nowhere", ax=axes)
+        axes.set_title(f"{name}: same class {same.mean():.2f}")
         axes.set_aspect("equal", adjustable="datalim")
 
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 import dimred
 from dimred import nn
-from examples.digit_images import SIDE, draw_tiles, split_digits
+from examples.digit_images import SIDE, split_digits
 from examples.drawing import run
 
 ENCODERS = {
@@ -21,13 +21,13 @@ ENCODERS = {
 def draw(figure: Figure, epochs: int = 150, names: tuple[str, ...] = tuple(ENCODERS)) -> None:
     """Fit each encoder with its mirror, and draw its reconstructions beside its held-out error."""
     seen, unseen = (rows.reshape(-1, SIDE, SIDE) for rows in split_digits()[:2])
-    rows, labels = [unseen[:14]], ["held-out digits"]
+    rows = {"held-out digits": unseen[:14]}
     for name in names:
         fit = dimred.autoencoder(jax.random.key(0), seen, 4, encoder=ENCODERS[name], epochs=epochs, learning_rate=5e-3)
         restored = fit.reconstruct(unseen)
-        rows.append(restored[:14])
-        labels.append(f"{name}: {nn.reconstruction_loss(unseen, restored):.0f}")
-    draw_tiles(figure.subplots(), rows, "Reconstructions from four codes, and the held-out squared error", labels)
+        rows[f"{name}: {nn.reconstruction_loss(unseen, restored):.0f}"] = restored[:14]
+    axes = dimred.plot.images(rows, ax=figure.subplots())
+    axes.set_title("Reconstructions from four codes, and the held-out squared error")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_wine
 
 import dimred
-from examples.drawing import draw_map, run
+from examples.drawing import run
 
 
 def draw(figure: Figure) -> None:
@@ -17,7 +17,8 @@ def draw(figure: Figure) -> None:
     codes = jax.vmap(lambda r1, r2: dimred.roweis(x, y, 2, r1=r1, r2=r2).transform(x))(r1, r2)
     figure.set_size_inches(9, 8)
     for axes, z, first, second in zip(figure.subplots(3, 3).flat, codes, r1, r2, strict=True):
-        draw_map(axes, z / z.std(0, keepdims=True), y, [], f"r1 = {first:g}, r2 = {second:g}")
+        dimred.plot.embedding(z / z.std(0, keepdims=True), y, names="nowhere", ax=axes)
+        axes.set_title(f"r1 = {first:g}, r2 = {second:g}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 import dimred
 from examples.digit_images import split_digits
-from examples.drawing import draw_map, run
+from examples.drawing import run
 
 WEIGHTS = np.logspace(-1, 3, 7)
 
@@ -33,7 +33,8 @@ def draw(figure: Figure, epochs: int = 150, hidden: tuple[int, ...] = (64,)) -> 
         panels[name].axvline(WEIGHTS[best], color="grey", linewidth=1)
         panels[name].set_ylabel(label)
     panels["b"].set_xlabel("weight of the supervised penalty")
-    draw_map(panels["c"], codes[best], unseen_labels, list("0123456789"), f"Held-out codes at {WEIGHTS[best]:.3g}")
+    dimred.plot.embedding(codes[best], unseen_labels, ax=panels["c"])
+    panels["c"].set_title(f"Held-out codes at {WEIGHTS[best]:.3g}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import dimred
-from examples.digit_images import draw_tiles, split_digits
+from examples.digit_images import split_digits
 from examples.drawing import run
 
 
@@ -17,9 +17,11 @@ def draw(figure: Figure, epochs: int = 200, hidden: tuple[int, ...] = (256, 64))
     elbo, likelihood = fit.elbo(for_score, unseen).mean(), fit.log_likelihood(for_score, unseen).mean()
 
     left, right = figure.subplots(1, 2)
-    draw_tiles(left, np.split(np.asarray(fit.sample(for_samples, 64)), 8), "Decoded draws from the prior")
+    draws = fit.sample(for_samples, 64).reshape(8, 8, -1)
+    dimred.plot.images(draws, limits=(0, 16), ax=left).set_title("Decoded draws from the prior")
     first = unseen[[np.argmax(labels == digit) for digit in range(9)]]
-    draw_tiles(right, [fit.interpolate(*first[row : row + 2], 8) for row in range(8)], "From each digit to the next")
+    paths = [fit.interpolate(*first[row : row + 2], 8) for row in range(8)]
+    dimred.plot.images(paths, limits=(0, 16), ax=right).set_title("From each digit to the next")
     figure.suptitle(f"A VAE with six latents: held-out ELBO {elbo:.1f}, log p(x) at least {likelihood:.1f}")
 
 

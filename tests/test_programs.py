@@ -7,10 +7,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from benchmarks.__main__ import main as benchmark
-from examples import bootstrap_band, digits_tsne, drawing, fashion_tsne, pca_beside_lda, roweis_square, spectral_views
+from examples import (
+    bootstrap_band,
+    digit_pixels,
+    digits_tsne,
+    drawing,
+    eigenmap_weights,
+    fashion_tsne,
+    kernel_bandwidth,
+    lda_layer,
+    pca_beside_lda,
+    plot_gallery,
+    roweis_square,
+    spectral_views,
+)
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -32,6 +46,23 @@ def test_the_demo(tmp_path):
 )
 def test_examples(example, tmp_path):
     drawing.run(example.draw, ["--output", str(tmp_path / "figure.png")])
+    assert_is_a_picture(tmp_path / "figure.png")
+
+
+SMALL = {
+    digit_pixels: {"n_rows": 100},
+    eigenmap_weights: {"n_steps": 2},
+    kernel_bandwidth: {"n_steps": 2},
+    lda_layer: {"n_steps": 2},
+    plot_gallery: {"epochs": 2, "hidden": ()},
+}
+
+
+@pytest.mark.parametrize("example", SMALL, ids=lambda module: module.__name__)
+def test_long_examples_at_a_small_size(example, tmp_path):
+    figure = Figure()
+    example.draw(figure, **SMALL[example])
+    drawing.save(figure, tmp_path / "figure.png")
     assert_is_a_picture(tmp_path / "figure.png")
 
 

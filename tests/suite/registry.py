@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.oracles import normal
+
 CASES = [
     case
     for path in sorted(Path(__file__).parent.glob("cases_*.py"))
@@ -15,6 +17,14 @@ CASES = [
 
 def cases(condition=lambda case: True):
     return pytest.mark.parametrize("case", [case for case in CASES if condition(case)], ids=lambda case: case.name)
+
+
+def scalar(case):
+    def total(x):
+        output = case.call(x).ravel()
+        return (output * normal(output.size, seed=3)).sum()
+
+    return total
 
 
 def assert_close(case, actual, expected, tolerance=2e-4):

@@ -2,6 +2,8 @@
 
 import ast
 import inspect
+import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -24,8 +26,16 @@ LAYERS = [
     {"metric_learning"},
     {"neighbor_embedding"},
     {"nn"},
+    {"_storage"},
+    {"plot", "sklearn"},
 ]
-FORBIDDEN = ("jax._src", "jax.experimental", "scipy", "sklearn", "pandas", "matplotlib")
+FORBIDDEN = ("jax._src", "jax.experimental", "scipy", "sklearn", "pandas", "matplotlib", "flax")
+ALLOWED = {
+    "graph": ("scipy.sparse.csr_array",),
+    "nn": ("flax",),
+    "plot": ("matplotlib",),
+    "sklearn": ("sklearn", "scipy.sparse"),
+}
 ROOT = Path(dimred.__file__).parent
 
 
@@ -48,17 +58,23 @@ def imports(path):
 
 
 def test_every_public_function_has_a_case():
-    assert set(public_functions()) - {case.name.partition("/")[0] for case in CASES} == set()
+    assert set(public_functions()) - {case.name.partition("/")[0] for case in CASES} == {"save", "load"}
 
 
 def test_imports_point_down_the_layers():
     height = {package: level for level, layer in enumerate(LAYERS) for package in layer}
     for path in ROOT.glob("*/*.py"):
         for name in imports(path):
-            assert not name.startswith(FORBIDDEN) or name == "scipy.sparse.csr_array", f"{path} imports {name}"
+            if name.startswith(FORBIDDEN) and not name.startswith(ALLOWED.get(path.parent.name, ())):
+                pytest.fail(f"{path} imports {name}")
             if name.startswith("dimred."):
                 target = name.split(".")[1]
                 assert target == path.parent.name or height[target] < height[path.parent.name], f"{path} imports {name}"
+
+
+def test_importing_the_package_imports_no_extra():
+    check = "import dimred, sys; assert not {'flax', 'optax', 'sklearn', 'matplotlib', 'pandas'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True, cwd=ROOT.parent)
 
 
 def program_size(function, n_rows):

@@ -7,18 +7,10 @@ import pytest
 
 from tests.oracles import central_difference, normal
 from tests.suite.case import ROWS
-from tests.suite.registry import assert_close, cases
+from tests.suite.registry import assert_close, cases, scalar
 
 OTHER_ROWS = ROWS + 0.3 * normal(*ROWS.shape, seed=1)
 DIRECTION = normal(*ROWS.shape, seed=2).astype(np.float64)
-
-
-def scalar(case):
-    def total(x):
-        output = case.call(x).ravel()
-        return (output * normal(output.size, seed=3)).sum()
-
-    return total
 
 
 @cases()

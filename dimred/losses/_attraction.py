@@ -73,7 +73,7 @@ def edge_squares(z: Float[Array, "n d"], edges: Graph) -> Array:
 
 
 class Springs(Record):
-    """Edges laid out for `pull`, as passes × columns × lists, beside the graph that they came from."""
+    """Edges laid out for `pull`, as passes × columns × lists, and their graph without its lists."""
 
     indices: Array
     weights: Array
@@ -83,7 +83,7 @@ class Springs(Record):
 def springs(edges: Graph) -> Springs:
     """Lay out the edges once, for many calls of `pull`."""
     width = _CPU_COLUMNS if jax.default_backend() == "cpu" else edges.indices.shape[1]
-    return Springs(*in_passes(edges, width), edges)
+    return Springs(*in_passes(edges, width), edges.replace(indices=edges.indices[:, :0], weights=edges.weights[:, :0]))
 
 
 def pull(z: Float[Array, "n d"], layout: Springs, cost: Cost, first: Any = 0, last: Any = None) -> Float[Array, "n d"]:

@@ -14,21 +14,24 @@ from dimred.losses import _exact_repulsion as exact
 from dimred.losses._costs import Cost
 from dimred.losses._grid_repulsion import BORDER, extent, grid_over, repulsion
 
-_EXACT_ROWS = 4000
-_SPACING = 0.3  # the coarsest that is used, in kernel widths
+# By the dimension of the map: the rows up to which the exact sum is quicker, and the coarsest spacing in kernel widths.
+_EXACT_ROWS = {1: 4000, 2: 4000, 3: 40_000}
+_SPACING = {1: 0.3, 2: 0.3, 3: 1.0}
 
 
-def uses_grid(method: str, z: Float[Array, "n d"], exact_rows: int = _EXACT_ROWS) -> bool:
+def uses_grid(method: str, z: Float[Array, "n d"], exact_rows: dict[int, int] = _EXACT_ROWS) -> bool:
     """Resolve the option `method` for the shape of the map."""
     n_rows, n_axes = z.shape
-    if one_of("method", method, "auto", "exact", "grid") == "grid" and n_axes > 2:
-        raise ValueError(f'`method="grid"` works in one or two dimensions, but the map has {n_axes}.')
-    return method == "grid" or (method == "auto" and n_axes <= 2 and n_rows > exact_rows)
+    if one_of("method", method, "auto", "exact", "grid") == "grid" and n_axes > 3:
+        raise ValueError(f'`method="grid"` works in up to three dimensions, but the map has {n_axes}.')
+    return method == "grid" or (method == "auto" and n_rows > exact_rows.get(n_axes, n_rows))
 
 
 def fine_grid_size(n_rows: int, n_axes: int) -> int:
-    """The cells along each axis that resolve a usual map of this many points finely."""
-    size = 4 * n_rows if n_axes == 1 else 3 * n_rows ** (1 / n_axes)
+    """The cells along each axis that resolve a usual map of this many points."""
+    if n_axes == 3:
+        return 48 if n_rows <= _EXACT_ROWS[2] else 128
+    size = 4 * n_rows if n_axes == 1 else 3 * n_rows**0.5
     return 1 << max(8, (int(size) - 1).bit_length())
 
 
@@ -43,7 +46,7 @@ def log_normalizer(z: Float[Array, "n d"], cost: Cost, rows: Array, weights: Arr
         value, _, dense = repulsion(z, grid_over(length, size, n_axes, cost), cost, rows, weights)
         return value, dense
 
-    cells = length / (_SPACING * lax.stop_gradient(cost.width())) + BORDER
+    cells = length / (_SPACING[n_axes] * lax.stop_gradient(cost.width())) + BORDER
     value, dense = lax.cond(batch_max(cells > size), lambda: on_grid(2 * size), lambda: on_grid(size))
     unfit = (~dense | (cells > 2 * size)) & jnp.isfinite(cells)
     return lax.cond(batch_max(unfit), lambda: _exact(z, cost, rows, weights), lambda: value)

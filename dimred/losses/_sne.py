@@ -53,8 +53,8 @@ def tsne(z: Any, graph: Graph, *, dof: Any = 1.0, weights: Any = None, method: s
             p_ij = (p(j|i) + p(i|j)) / 2n. A symmetric graph holds p_ij up to a factor.
         dof: ν. Below 1 the tails are heavier and the clusters finer.
         weights: A frequency for each row; 0 masks padding, and such a weight is held fixed.
-        method: `"exact"` sums over all pairs. `"grid"`, in one or two dimensions, takes linear time and errs by
-            under 1e-3. `"auto"` takes the grid above 4,000 rows.
+        method: `"exact"` sums over all pairs. `"grid"`, in up to three dimensions, takes linear time and errs
+            by about 1e-3. `"auto"` takes the grid above 4,000 rows, or 40,000 in three dimensions.
 
     >>> import dimred
     >>> graph = dimred.graph.from_matrix([[0, 1, 1], [1, 0, 1], [1, 1, 0]])

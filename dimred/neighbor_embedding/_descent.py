@@ -19,8 +19,12 @@ _LONGEST_MOVE = 5.0
 _STEPS_A_ROUND = 5
 _HEAVY = 0.91  # of the weight; with under 0.85 the held pull starts to shake the map
 _ROOM = 1.15  # for the growth of the map during a round
-_SPACING = 0.8  # the coarsest that is used, in kernel widths
-_GRID_SIZES = {1: (1024, 8192, 65536), 2: (96, 192, 320, 448, 640, 1024, 2048, 4096)}
+_SPACING = {1: 0.8, 2: 0.8, 3: 1.2}  # the coarsest that is used, in kernel widths
+_GRID_SIZES = {
+    1: (1024, 8192, 65536),
+    2: (96, 192, 320, 448, 640, 1024, 2048, 4096),
+    3: (24, 48, 72, 96, 128, 192, 256),
+}
 
 
 class State(Record):
@@ -86,7 +90,7 @@ class Descent(Solver):
 
     def stage(self, state: State) -> Array:
         """The smallest grid that is fine enough."""
-        cells = _ROOM * extent(state.embedding) / (_SPACING * self.cost.width()) + BORDER
+        cells = _ROOM * extent(state.embedding) / (_SPACING[state.embedding.shape[1]] * self.cost.width()) + BORDER
         return (cells > jnp.array(self.grid_sizes, cells.dtype)).sum(dtype=jnp.int32)
 
     def done(self, state: State) -> Array:
@@ -130,7 +134,16 @@ def heavy_passes(layout: Springs) -> Array:
 def grid_sizes(n_rows: int, n_axes: int) -> tuple[int, ...]:
     """The grids that a map of this many points can need and gain from."""
     sizes = _GRID_SIZES[n_axes]
-    return tuple(size for size in sizes if size <= sizes[1] or size**n_axes <= min(256 * n_rows, n_rows**2 // 16))
+    most = min(256 * n_rows, n_rows**2 // (16 if n_axes < 3 else 200))
+    return tuple(size for size in sizes if size <= sizes[1] or size**n_axes <= most)
+
+
+def nearby_order(z: Float[Array, "n d"]) -> Array:
+    """The rows along a Z-shaped curve through the first two axes, so that neighbours lie near each other in memory."""
+    plane = z[:, :2] - z[:, :2].mean(0, keepdims=True)
+    cells = ((jnp.tanh(safe_divide(plane, 1.5 * plane.std(0, keepdims=True))) + 1) * 127.9).astype(jnp.int32)
+    bits = ((column >> bit & 1) << (2 * bit + axis) for axis, column in enumerate(cells.T) for bit in range(8))
+    return jnp.argsort(add_up(bits)).astype(jnp.int32)
 
 
 def _kept_open(state: State) -> State:

@@ -42,7 +42,7 @@ def tsne(
 ) -> Embedding:
     """t-SNE: the map z that minimises KL(P‖Q), with q_ij ∝ (1 + ‖z_i − z_j‖²/ν)^(−(ν+1)/2).
 
-    P is the joint form of `graph.perplexity_graph`. In one and two dimensions, time and memory are close to linear in
+    P is the joint form of `graph.perplexity_graph`. In up to three dimensions, time and memory are close to linear in
     the number of rows; in more, time is quadratic. The whole fit works under `jit` and `vmap`. The method is that of
     van der Maaten and Hinton (2008).
 
@@ -66,7 +66,8 @@ def tsne(
         early_steps: The length of the early phase: 100, or half of `n_steps` if that is less.
         n_steps: All steps, the early ones included: by default 120 more from 5,000 rows up, and up to 500 for fewer.
         learning_rate: The step on a quarter of the gradient; by default it follows n over the exaggeration.
-        method: How the repulsion is summed: `"exact"`, `"grid"`, or `"auto"` for the grid above 1,000 rows.
+        method: How the repulsion is summed: `"exact"`, `"grid"`, or `"auto"` for the grid above 1,000 rows
+            (4,000 in three dimensions).
         key: For the approximate search and the start; a fixed draw by default.
 
     >>> import jax

@@ -17,7 +17,7 @@ from dimred.pairwise._distances import direct_sq_distances
 
 _MAX_STEPS = 1000
 _MARGIN = 1.2  # for rows that land outside the map
-_COARSEST = 0.8  # in kernel widths
+_COARSEST = 1.2  # in kernel widths
 _MEDIAN_OF = 15
 
 
@@ -34,7 +34,8 @@ def place(
 
     if not grid or cost.gaussian:  # away from the points, a Gaussian's sum is far below the grid's error
         return exactly()
-    mesh = grid_over(_MARGIN * extent(z), 2 * fine_grid_size(*z.shape), z.shape[1], cost)
+    n, n_axes = z.shape
+    mesh = grid_over(_MARGIN * extent(z), (2 if n_axes < 3 else 1) * fine_grid_size(n, n_axes), n_axes, cost)
     too_coarse = batch_max(lax.stop_gradient(mesh.spacing > _COARSEST * cost.width()))
     return lax.cond(too_coarse, exactly, lambda: against(field_of(z, mesh), block_size(p.shape[1], 2**14)))
 

@@ -33,6 +33,7 @@ class Objective(Record):
     basis: Array
     reference: Array
     free: Array
+    edges: Graph
     springs: Springs
     rows: Array
     cost: Cost
@@ -47,7 +48,7 @@ class Objective(Record):
     def value(self, u: Array) -> Array:
         """The cost, up to a constant."""
         z = self.embedding(u)
-        together = self.exaggeration * attraction(z, self.springs.graph, self.cost)
+        together = self.exaggeration * attraction(z, self.edges, self.cost)
         return together + log_normalizer(z, self.cost, self.rows) + self._ties(z)
 
     def gradient(self, u: Array) -> Array:
@@ -109,4 +110,4 @@ def _objective(z: Array, free: Array, graph: Graph, cost: Cost, exaggeration: Ar
     diagonal = degrees + _SHIFT * (degrees + degrees.mean())
     factor = jnp.linalg.cholesky(jnp.diag(diagonal) + both * (free.all() / len(z) ** 2 - w))
     basis = lax.linalg.triangular_solve(factor, jnp.diag(free.astype(z.dtype)), left_side=True, lower=True).T
-    return Objective(z, basis, z, free, springs(p.edges), p.rows, cost, exaggeration, ridge)
+    return Objective(z, basis, z, free, p.edges, springs(p.edges), p.rows, cost, exaggeration, ridge)

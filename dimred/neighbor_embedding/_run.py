@@ -7,18 +7,19 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from dimred._core import Faults, Record, Result, Status, checked, eps, fault, inherited, iterate, static, within
+from dimred._core import Faults, Record, Result, Status, checked, eps, fault, inherited, iterate, static, take, within
 from dimred._core.newton import Iterate
 from dimred.graph import Graph
 from dimred.losses._attraction import Affinities, affinities, springs
 from dimred.losses._costs import Cost
 from dimred.losses._repulsion import uses_grid
 from dimred.losses._sne import affinity_faults, divergence
-from dimred.neighbor_embedding._descent import Descent, State, grid_sizes, heavy_passes
+from dimred.neighbor_embedding._descent import Descent, State, grid_sizes, heavy_passes, nearby_order
 from dimred.neighbor_embedding._polish import Objective, polish, require_polishable, stationary_map
 from dimred.neighbor_embedding._schedule import Schedule
 
-_EXACT_ROWS = 1000
+_EXACT_ROWS = {1: 1000, 2: 1000, 3: 4000}
+_CACHED_ROWS = 40_000  # beyond which a map outgrows a core's cache, and the order of its rows matters
 
 
 class Settings(Record):
@@ -62,14 +63,19 @@ def settle(state: State, graph: Graph, settings: Settings, warm: bool) -> End:
 
 
 class _Plan(Result):
+    """The descent and its start, with the rows in the order that `places` undoes, and P in the rows' own order."""
+
     descent: Descent
-    neg_entropy: Array
+    start: State
+    places: Array | None
+    p: Affinities
 
 
 def _descend(state: State, graph: Graph, settings: Settings) -> End:
     z = state.embedding
-    plan = _prepare(graph, settings, grid_sizes(*z.shape) if uses_grid(settings.method, z, _EXACT_ROWS) else ())
-    state = iterate(plan.descent, state, settings.schedule.end, settings.cost.name)
+    sizes = grid_sizes(*z.shape) if uses_grid(settings.method, z, _EXACT_ROWS) else ()
+    plan = _prepare(state, graph, settings, sizes)
+    state = iterate(plan.descent, plan.start, settings.schedule.end, settings.cost.name)
     return _finish(state, plan, uses_grid(settings.method, z))
 
 
@@ -79,20 +85,26 @@ def _faults(graph: Graph, p: Affinities, settings: Settings) -> Faults:
 
 
 @checked("sizes")
-def _prepare(graph: Graph, settings: Settings, sizes: tuple[int, ...]) -> tuple[_Plan, Faults]:
-    cost = settings.cost
+def _prepare(state: State, graph: Graph, settings: Settings, sizes: tuple[int, ...]) -> tuple[_Plan, Faults]:
+    cost, n = settings.cost, graph.n_nodes
     p = affinities(graph, cost)
-    layout = springs(p.edges)
-    holds_light_edges = graph.n_nodes > _EXACT_ROWS and not graph.symmetric and not cost.gaussian
+    edges, places, by_row = p.edges, None, (state.embedding, p.rows, p.edges.row_sums() / 2, settings.free)
+    if n > _CACHED_ROWS and edges.owners is None:
+        order = nearby_order(state.embedding)
+        places = jnp.zeros_like(order).at[order].set(jnp.arange(n, dtype=jnp.int32))
+        edges = edges.replace(indices=take(places, take(edges.indices, order)), weights=take(edges.weights, order))
+        by_row = jax.tree.map(lambda leaf: take(leaf, order), by_row)
+    (z, rows, degrees, free), layout = by_row, springs(edges)
+    holds_light_edges = n > _EXACT_ROWS[2] and not graph.symmetric and not cost.gaussian
     heavy = heavy_passes(layout) if holds_light_edges else jnp.int32(len(layout.indices))
-    descent = Descent(cost, layout, heavy, p.rows, p.edges.row_sums() / 2, settings.schedule, settings.free, sizes)
-    return _Plan(descent, p.neg_entropy), _faults(graph, p, settings)
+    descent = Descent(cost, layout, heavy, rows, degrees, settings.schedule, free, sizes)
+    return _Plan(descent, state.replace(embedding=z), places, p), _faults(graph, p, settings)
 
 
 @checked("grid")
 def _finish(state: State, plan: _Plan, grid: bool) -> tuple[End, Faults]:
-    z, descent = state.embedding, plan.descent
-    kl = divergence(z, Affinities(descent.springs.graph, descent.rows, plan.neg_entropy), descent.cost, None, grid)
+    z = state.embedding if plan.places is None else take(state.embedding, plan.places)
+    kl = divergence(z, plan.p, plan.descent.cost, None, grid)
     diverged = ~jnp.isfinite(kl) & plan.ok
     return End(z, kl, state.n_steps, state.residual), [
         *inherited("data", plan),

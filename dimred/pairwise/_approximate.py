@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from dimred._core import block_size, eps, map_blocks, redo_rows, safe_divide, take
+from dimred._core import block_size, eps, map_blocks, matmul, redo_rows, safe_divide, take
 from dimred.pairwise._distances import product_error
 from dimred.pairwise._exact import Found, rank, scores_of, search_euclidean, with_norms
 from dimred.pairwise._partition import BLOCK, partition
@@ -123,7 +123,8 @@ def _votes(queries: Array, centers: Array) -> Array:
     squares = jnp.maximum(scores_of(with_norms(centers - origin), centered) + (centered**2).sum(1)[None], 0)
     nearest = squares.min(0, keepdims=True)
     squares += nearest.mean()
-    return jnp.where(squares > 0, safe_divide(nearest + nearest.mean(), squares) ** 6, 1).sum(1)
+    shares = jnp.where(squares > 0, safe_divide(nearest + nearest.mean(), squares) ** 6, 1)
+    return matmul(shares, jnp.ones_like(queries[:, 0]))
 
 
 def _slots(k: int) -> int:

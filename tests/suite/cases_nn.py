@@ -20,6 +20,12 @@ def fit_case(name, output, power=0):
     return Case(name, call, power=power)
 
 
+def centered_map(x):
+    """The cost ignores a translation, so rounding alone moves the last bias."""
+    z = nn.parametric_tsne(KEY, x, perplexity=5.0, **QUICK).embedding
+    return z - z.mean(0, keepdims=True)
+
+
 def covariance(x):
     return product(x.T, x) / len(x)
 
@@ -32,7 +38,7 @@ CASES = [
     fit_case("autoencoder", lambda x: dimred.autoencoder(KEY, x, 2, **QUICK).transform(x)),
     fit_case("vae", lambda x: dimred.vae(KEY, x, 4, **QUICK).transform(x)),
     fit_case("nn.train_encoder", lambda x: nn.train_encoder(KEY, x, 2, TERMS, **QUICK).transform(x)),
-    fit_case("nn.parametric_tsne", lambda x: nn.parametric_tsne(KEY, x, perplexity=5.0, **QUICK).embedding),
+    fit_case("nn.parametric_tsne", centered_map),
     Case("nn.reconstruction_loss", lambda x: nn.reconstruction_loss(x, ROWS[::-1], "huber"), raw=False),
     Case("nn.prior_kl", lambda x: nn.prior_kl(x, x / 4), "mean", raw=False),
     Case("nn.reparameterize", lambda x: nn.reparameterize(KEY, x, x / 4), "mean", raw=False),

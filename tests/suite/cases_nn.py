@@ -35,7 +35,8 @@ def denoised(x, y=None, weights=None):
 
 
 CASES = [
-    fit_case("autoencoder", lambda x: dimred.autoencoder(KEY, x, 2, **QUICK).transform(x)),
+    # In one batch of all the centred rows the biases' gradient is only rounding, which Adam would magnify.
+    fit_case("autoencoder", lambda x: dimred.autoencoder(KEY, x, 2, batch_size=16, **QUICK).transform(x)),
     fit_case("vae", lambda x: dimred.vae(KEY, x, 4, **QUICK).transform(x)),
     fit_case("nn.train_encoder", lambda x: nn.train_encoder(KEY, x, 2, TERMS, **QUICK).transform(x)),
     fit_case("nn.parametric_tsne", centered_map),

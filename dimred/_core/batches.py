@@ -29,8 +29,11 @@ class Batch(NamedTuple):
 
 
 def is_source(x: Any) -> bool:
-    """Whether `x` gives batches: an iterable that is neither an array nor a list, or a function that returns one."""
-    is_array = hasattr(x, "shape") or hasattr(x, "__array__") or isinstance(x, list | tuple | range | str | Mapping)
+    """Whether `x` gives batches: an iterable of them, or a function that returns one. A nested list is rows."""
+    if isinstance(x, list | tuple):
+        first = x[0] if x else None
+        return getattr(first[0] if isinstance(first, tuple) and first else first, "ndim", 0) >= 2
+    is_array = hasattr(x, "shape") or hasattr(x, "__array__") or isinstance(x, range | str | Mapping)
     return not is_array and (callable(x) or isinstance(x, Iterable))
 
 

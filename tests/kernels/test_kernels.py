@@ -117,3 +117,10 @@ def test_the_product_and_its_gradient_take_linear_memory():
 def test_bad_kernels_are_named(kernel, message):
     with pytest.raises(ValueError, match=message):
         kernels.gram(kernel, Y)
+
+
+@pytest.mark.parametrize("n", [1500, 2501])  # an even and an odd number of tiles, the last of them padded
+def test_the_symmetric_product_is_the_plain_one(n):
+    x, vectors = normal(n, 3), normal(n, 2, seed=1)
+    product = jax.jit(kernels.RBF.gram_times)(kernels.RBF(1.0), x, vectors)
+    np.testing.assert_allclose(product, np.exp(-cdist(x, x, "sqeuclidean") / 2) @ vectors, atol=2e-4)

@@ -92,6 +92,10 @@ def test_pca_of_each_kind_of_source(source):
     assert_close(fit.transform(source), expected.transform(X))
 
 
+def test_a_list_of_batches():
+    assert_close(dimred.lda(list(split(X, Y))).transform(list(split(X))), dimred.lda(X, Y).transform(X))
+
+
 def test_frames_are_matched_by_name():
     frame = pd.DataFrame(X, columns=list("abcd"))
     fit = dimred.pca(iter([frame[:60], frame[60:][list("dcba")]]), 2)

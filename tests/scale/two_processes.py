@@ -23,6 +23,7 @@ def main(port, index):
         x, y, weights = (jax.make_array_from_process_local_data(sharding, np.split(a, 2)[index]) for a in whole)
         assert not x.is_fully_addressable
         for name in names:
+            print(kind, name, flush=True)
             for actual, expected in zip(CALLS[name](x, y, weights), CALLS[name](*whole), strict=True):
                 np.testing.assert_allclose(on_host(actual), expected, atol=1e-4 * np.abs(expected).max(), err_msg=name)
         fit = dimred.lda(x, y, weights=weights)  # the classes are counted across the processes

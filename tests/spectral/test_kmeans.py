@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn import cluster, datasets
 
 from dimred import DimredWarning, kmeans
+from dimred.spectral._plus_plus import draw
 from tests.oracles import central_difference, normal
 
 KEY = jax.random.key(0)
@@ -77,3 +78,22 @@ def test_bad_arguments_are_named():
         kmeans(0, normal(4, 2), 2)
     with pytest.raises(ValueError, match="`init` must be one start, of 2 centres"):
         kmeans(KEY, normal(4, 2), 2, init=normal(3, 2))
+
+
+def test_the_quick_steps_reach_a_fixed_point_as_good_as_the_plain_ones_do():
+    x, weights = normal(20_003, 3), np.arange(20_003) % 3
+    fit = kmeans(KEY, x, 30, weights=weights)
+    plain = cluster.KMeans(30, random_state=0).fit(x, sample_weight=weights)
+    assert fit.inertia < 1.01 * plain.inertia_
+    assert fit.n_steps < plain.n_iter_
+    means = [np.average(x[fit.labels == label], 0, weights[fit.labels == label]) for label in range(30)]
+    np.testing.assert_allclose(fit.centers, means, atol=5e-3)
+
+
+@given(st.integers(0, 1000))
+def test_the_draw_in_two_levels_inverts_the_running_sum(seed):
+    masses = np.random.default_rng(seed).integers(0, 3, 101).astype(np.float32)
+    ends = masses.cumsum()
+    targets = np.r_[0, np.arange(0.5, 50), ends[-1] - 0.5]
+    drawn = jax.jit(draw)(masses, np.float32(np.r_[targets / ends[-1], 1]))
+    np.testing.assert_array_equal(drawn, np.r_[np.searchsorted(ends, targets, "right"), np.flatnonzero(masses)[-1]])

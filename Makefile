@@ -18,6 +18,7 @@ lint: $(VENV)/has-lint
 
 docs: $(VENV)/has-docs
 	$(BIN)/mkdocs build
+	$(BIN)/python docs/reference.py
 
 bench: $(VENV)/has-examples $(PEERS)/has-peers
 	$(BIN)/python -m benchmarks --peer-python $(PEERS)/bin/python $(CASES)

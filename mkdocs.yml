@@ -1,6 +1,8 @@
 site_name: dimred
 site_dir: build/manual
 strict: true
+exclude_docs: "*.py"
+use_directory_urls: false
 theme: readthedocs
 validation:
   anchors: warn
@@ -23,13 +25,3 @@ nav:
   - plots.md
   - textbooks.md
   - benchmarks.md
-  - reference.md
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            filters: ["!^_"]
-            show_root_heading: true
-            show_source: false

@@ -14,7 +14,7 @@ from dimred._core.results import Record
 
 _FIRST_CALL_STEPS = 10
 _SECONDS_A_CALL = 0.25
-_SECONDS_BEFORE_BAR = 3
+SECONDS_BEFORE_BAR = 3
 
 
 class Solver(Record):
@@ -62,7 +62,7 @@ def iterate(solver: Solver, state: Any, limit: ArrayLike, description: str = "")
 
     last, stride = int(jnp.asarray(limit)), _FIRST_CALL_STEPS
     steps = int(state.n_steps)
-    with tqdm(desc=description, initial=steps, total=last, delay=_SECONDS_BEFORE_BAR, leave=False, disable=None) as bar:
+    with tqdm(desc=description, initial=steps, total=last, delay=SECONDS_BEFORE_BAR, leave=False, disable=None) as bar:
         while running:
             started = time.perf_counter()
             state = _advance(solver, state, min(steps + stride, last), int(stage))

@@ -8,7 +8,7 @@ from jax import lax
 from jaxtyping import Array
 
 from dimred._core import Record, batch_max, is_concrete
-from dimred._core.driver import _SECONDS_BEFORE_BAR
+from dimred._core.driver import SECONDS_BEFORE_BAR
 from dimred.nn._data import EAGER_ONLY, Data
 from dimred.nn._samples import Rows
 from dimred.nn._sharding import partitioned
@@ -50,7 +50,7 @@ def train(trainer: Trainer, run: Run, data: Data, held_out: Rows | None, epochs:
     from tqdm.auto import tqdm
 
     stride = -(-_STEPS_A_CALL * trainer.batch_size // data.n_rows) if data.in_memory else 1
-    with tqdm(desc=description, total=epochs, delay=_SECONDS_BEFORE_BAR, leave=False, disable=None) as bar:
+    with tqdm(desc=description, total=epochs, delay=SECONDS_BEFORE_BAR, leave=False, disable=None) as bar:
         while epochs and is_concrete((trainer, run, held_out)):
             if run.stopped:
                 return run

@@ -29,7 +29,7 @@ VALUES = {
     "kernel_y": RBF(1.5),
     "perplexity": 7.0,
     "exaggeration": 1.1,
-    "floor": 0.7,
+    "floor": 0.85,
     "ridge": 0.01,
     "learning_rate": 0.01,
     **dict.fromkeys(["shrinkage", "r1", "r2", "mean_radius", "covariance_radius", "smoothing"], 0.1),

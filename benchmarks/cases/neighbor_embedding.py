@@ -64,6 +64,16 @@ def _accuracy(z: np.ndarray, **_: Any) -> Callable[[np.ndarray], dict[str, float
     return lambda places: {"10-neighbour accuracy": voters.score(places, truth)}
 
 
+def _distance_gradient(dimred: Any, x: Any) -> Any:
+    import jax
+
+    def distance(x: Any) -> Any:
+        z = dimred.tsne(x, converge=True).embedding
+        return jax.numpy.linalg.norm(z[0] - z[1]), z
+
+    return jax.grad(distance, has_aux=True)(x)
+
+
 def _transform(module: Any, fit: Any, new: Any) -> Any:
     return fit.transform(new)
 
@@ -86,6 +96,12 @@ _TSNE = (
     peer("scikit-learn-intelex", "sklearnex.manifold", lambda module, x: module.TSNE(random_state=0).fit_transform(x)),
     peer("openTSNE", "openTSNE", lambda module, x: module.TSNE(n_jobs=-1, random_state=0).fit(x)),
 )
+_SPACE = (
+    ours(lambda dimred, x: dimred.tsne(x, 3), lambda fit: fit.embedding),
+    peer("scikit-learn", "sklearn.manifold", lambda module, x: module.TSNE(3, random_state=0).fit_transform(x)),
+)
+_CONVERGED = (ours(lambda dimred, x: dimred.tsne(x, converge=True), lambda fit: fit.embedding),)
+_GRADIENT = (ours(_distance_gradient, lambda pair: pair[1]),)
 _SNE = (
     ours(lambda dimred, x: dimred.sne(x), lambda fit: fit.embedding),
     peer(
@@ -104,5 +120,10 @@ CASES = [
     Case("tsne-5k", "t-SNE, mixture 5,003 × 31", lambda: {"x": datasets.mixture(5003, 31)[0]}, _TSNE, scorer),
     Case("tsne-30k", "t-SNE, mixture 30,011 × 97", lambda: {"x": datasets.mixture(30_011, 97)[0]}, _TSNE, scorer),
     Case("transform-10k", "10,000 new rows on a t-SNE map of 60,000", _map_and_new_rows, _TRANSFORM, _accuracy),
+    Case(
+        "space-20k", "t-SNE to 3, 20,000 of Fashion-50", lambda: {"x": datasets.fashion_50()[:20_000]}, _SPACE, scorer
+    ),
+    Case("converged-fit", "converged t-SNE, digits", lambda: {"x": datasets.digits()}, _CONVERGED, scorer),
+    Case("converged-gradient", "that fit and a gradient", lambda: {"x": datasets.digits()}, _GRADIENT, scorer),
     Case("sne-digits", "SNE, digits", lambda: {"x": datasets.digits()}, _SNE, functools.partial(scorer, cost="sne")),
 ]

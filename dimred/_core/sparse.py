@@ -14,6 +14,7 @@ from dimred._core.numerics import UNCHECKED, add_up, take
 from dimred._core.results import Record, static
 
 _LONGEST_CHUNK = 16
+_LANES = 16
 
 
 class SparseRows(Record):
@@ -31,7 +32,9 @@ class SparseRows(Record):
     n_rows: int = static()
 
     def __matmul__(self, vectors: Float[Array, "p k"]) -> Float[Array, "n k"]:
-        size, length = self.values.shape[1:]
+        (size, length), k = self.values.shape[1:], vectors.shape[1]
+        if k > _LANES // 2:  # whole vector registers halve the time
+            vectors = jnp.pad(vectors, ((0, 0), (0, -k % _LANES)))
 
         # The plain `segment_sum(values * vectors[columns], rows)` writes k numbers to memory for every entry.
         @jax.checkpoint
@@ -45,7 +48,7 @@ class SparseRows(Record):
             return lax.dynamic_update_slice_in_dim(total, updated, first, 0), None
 
         zeros = jnp.zeros((self.n_rows + size, vectors.shape[1]), vectors.dtype)
-        return lax.scan(step, zeros, (self.values, self.columns, self.rows))[0][: self.n_rows]
+        return lax.scan(step, zeros, (self.values, self.columns, self.rows))[0][: self.n_rows, :k]
 
 
 def as_csr(name: str, matrix: Any) -> Any:

@@ -14,15 +14,25 @@ from dimred.projection._principal_axes import Axes, column_units, in_layers, out
 from dimred.stats._moments import above_rounding
 
 _SAMPLE_ROWS = 63
+_PANEL_ROWS = 2**14
+_PANEL_ENTRIES = 128  # of a column in a panel, at least, on average
 _ENTRY_COST = 400  # dense multiplications that take as long as an entry does for one vector, over a whole iteration
 
 
 class SparseData(Record):
-    """The rows less `origin`, and their transpose, since a gather is far quicker than a scatter."""
+    """The rows less `origin`, and their transpose, since a gather is far quicker than a scatter.
+
+    `columns` stacks the transposes of panels of rows, so that what each of them gathers stays in the cache.
+    """
 
     rows: SparseRows
     columns: SparseRows
     origin: Array
+
+    def column_sums(self, vectors: Array, values: Array | None = None) -> Array:
+        """Xᵀ times `vectors`, with other `values` in the places of those of `columns` if they are given."""
+        columns = self.columns if values is None else self.columns.replace(values=values)
+        return (columns @ vectors).reshape(-1, len(self.origin), vectors.shape[1]).sum(0)
 
 
 def sparse_route(matrix: Any, k: int) -> str:
@@ -49,7 +59,11 @@ def as_sparse_data(name: str, matrix: Any) -> SparseData:
     if moved := np.count_nonzero(origin):
         entries = np.tile(origin[origin != 0], n), np.tile(np.flatnonzero(origin), n), moved * np.arange(n + 1)
         matrix = matrix - type(matrix)(entries, shape=(n, p))
-    rows, columns = (as_sparse_rows(name, each, dtype) for each in (matrix, matrix.T.tocsr()))
+    n_panels = max(1, min(n // _PANEL_ROWS, matrix.nnz // (_PANEL_ENTRIES * p)))
+    offsets = (p * (np.arange(n) * n_panels // n)).astype(matrix.indices.dtype)
+    entries = matrix.data, matrix.indices + np.repeat(offsets, np.diff(matrix.indptr)), matrix.indptr
+    panels = type(matrix)(entries, shape=(n, n_panels * p))
+    rows, columns = (as_sparse_rows(name, each, dtype) for each in (matrix, panels.T.tocsr()))
     return SparseData(rows, columns, as_array(name, origin, dtype))
 
 
@@ -59,12 +73,12 @@ def axes_of_sparse(
     """The principal axes by the iterative route, with the faults found on the way."""
     counts = jnp.ones(data.rows.n_rows, data.origin.dtype) if weights is None else weights
     shares, columns = counts[:, None] / counts.sum(), data.columns
-    center = (columns @ shares)[:, 0]
+    center = data.column_sums(shares)[:, 0]
     # The zeros' part of the variance is added apart from that of the entries, so that little cancels.
     stored = columns.values != 0
-    squares = jnp.where(stored, (columns.values - center[columns.rows][..., None]) ** 2, 0)
-    unstored = 1 - (columns.replace(values=stored.astype(center.dtype)) @ shares)[:, 0]
-    variances = (columns.replace(values=squares) @ shares)[:, 0] + jnp.maximum(unstored, 0) * center**2
+    squares = jnp.where(stored, (columns.values - center[columns.rows % len(center)][..., None]) ** 2, 0)
+    unstored = 1 - data.column_sums(shares, stored.astype(center.dtype))[:, 0]
+    variances = data.column_sums(shares, squares)[:, 0] + jnp.maximum(unstored, 0) * center**2
     mean = data.origin + center
     units = column_units(above_rounding(variances, mean), scale)
     total = (variances / units**2).sum()
@@ -85,4 +99,4 @@ def _beside(basis: Array, operator: Any, vectors: Array) -> Array:
 def _covariance_times(data: SparseData, shares: Array, center: Array, units: Array, vectors: Array) -> Array:
     vectors /= units
     codes = shares * (data.rows @ vectors - matmul(center, vectors))
-    return (data.columns @ codes - center.T * codes.sum(0, keepdims=True)) / units
+    return (data.column_sums(codes) - center.T * codes.sum(0, keepdims=True)) / units

@@ -6,7 +6,7 @@ import zipfile
 import jax
 import numpy as np
 
-from dimred._storage import load, save
+from dimred import load, save
 
 
 def again(result, folder, **options):
@@ -21,7 +21,7 @@ def assert_same(actual, expected, path="result"):
         return
     assert type(actual) is type(expected), path
     if isinstance(expected, jax.Array):
-        assert (actual.dtype, actual.weak_type) == (expected.dtype, expected.weak_type), path
+        assert jax.typeof(actual) == jax.typeof(expected), path  # the shape, the type, and whether that is weak
         is_key = jax.dtypes.issubdtype(expected.dtype, jax.dtypes.prng_key)
         assert_same(*(np.asarray(jax.random.key_data(each) if is_key else each) for each in (actual, expected)), path)
     elif isinstance(expected, np.ndarray | np.generic):

@@ -20,7 +20,7 @@ import pandas as pd
 
 import dimred
 from dimred import kernels, nn
-from dimred._storage import save
+from dimred import save
 from dimred._storage._versions import current_version
 from dimred.sensitivity import propagate
 from tests.oracles import normal
@@ -83,7 +83,7 @@ def values():
             Y.astype(object),
         ],
         "kernels": [kernels.Delta(), kernels.Laplace(2.0), kernels.Linear(), kernels.Precomputed()],
-        "modules": [*modules, nn.Linear(2), nn.Residual(2), nn.Orthogonal(2), nn.Whitened(2)],
+        "modules": [*modules, nn.Linear(2, output=jax.nn.relu), nn.Residual(2), nn.Orthogonal(2), nn.Whitened(2)],
         "penalties": [nn.Adversarial(), nn.MMD(), nn.Contractive(), nn.KLSparsity(), nn.Lipschitz(), nn.WeightDecay()],
         "lists": dimred.pairwise.Neighbors(np.array([[1], [0]]), np.ones((2, 1))),
     }
@@ -106,7 +106,7 @@ def results():
     graph, tsne = dimred.graph.knn_graph(neighbors, 11), dimred.tsne(X, perplexity=3.0)
     penalties = {"head": (1.0, nn.Supervised()), "sparse": (0.1, nn.L1Sparsity()), "own": (0.1, spread)}
     autoencoder = dimred.autoencoder(
-        key, X, 2, y=Y, encoder=nn.MLP(2, (3,), jax.nn.relu, batch_norm=True), decoder=nn.Tied(),
+        key, X, 2, y=Y, encoder=nn.MLP(2, (3,), "relu", batch_norm=True), decoder=nn.Tied(),
         noise=nn.MaskingNoise(0.1), penalties=penalties, epochs=2,
     )  # fmt: skip
     terms, quick = {"nca": (1.0, nn.OnCodes("nca"))}, {"hidden": (), "epochs": 2}

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import dimred
-from dimred._storage import load, save
+from dimred import load, save
 from tests._storage.common import assert_same, contents, rewrite
 
 KERNEL = dimred.kernels.Linear(jnp.arange(3.0))

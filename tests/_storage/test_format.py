@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import dimred
-from dimred._storage import _versions, load, save
+from dimred import load, save
+from dimred._storage import _versions
 from dimred._storage._catalogue import CLASSES, class_named, name_of, saved_fields
 from dimred._storage._scalars import SCALARS
 from tests._storage import specimens

@@ -18,14 +18,14 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import dimred
-from dimred._storage import load, save
+from dimred import load, save
 from tests._storage import specimens
 from tests._storage.common import again, assert_same
 from tests._storage.specimens import CODES, NEW, X
 
 ELSEWHERE = """
 import sys, numpy
-from dimred._storage import load
+from dimred import load
 from tests._storage import specimens
 with specimens.quickly():
     numpy.savez(sys.argv[2], **specimens.outputs(load(sys.argv[1], like=specimens.template())["results"]))
@@ -68,7 +68,7 @@ def test_a_loaded_fit_reuses_the_programs_of_the_saved_one(tmp_path):
 
 def test_a_plain_fit_loads_without_flax_or_pandas(tmp_path):
     save(tmp_path / "fit.dimred", specimens.results()["tsne"])
-    code = "import sys; from dimred._storage import load; load(sys.argv[1]); "
+    code = "import sys; from dimred import load; load(sys.argv[1]); "
     python(code + "assert not {'flax', 'optax', 'pandas', 'sklearn'} & set(sys.modules)", tmp_path / "fit.dimred")
 
 
@@ -79,7 +79,7 @@ def test_a_plain_fit_loads_without_flax_or_pandas(tmp_path):
         pd.date_range("2024-10-26", periods=4, tz="America/New_York"),
         pd.period_range("2024-01", periods=4, freq="M"),
         pd.interval_range(0, 4),
-        pd.Index([np.float32(0.1), np.int8(2), "three", (4, None)], dtype=object),
+        pd.Index([0.1, 2, "three", (4, None)], dtype=object),
     ],
     ids=["tuples", "timestamps", "periods", "intervals", "mixed"],
 )
@@ -87,6 +87,21 @@ def test_columns_are_still_matched_by_name(columns, tmp_path):
     fit = dimred.pca(pd.DataFrame(X, columns=columns), 2)
     shuffled = pd.DataFrame(NEW, columns=columns).iloc[:, ::-1]
     assert_same(again(fit, tmp_path).transform(shuffled), fit.transform(NEW))
+
+
+def test_numpy_scalars_as_columns(tmp_path):
+    columns = pd.Index([np.float32(0.1), np.int8(2), np.str_("three"), np.uint64(4)], dtype=object)
+    fit = dimred.dca(pd.DataFrame(X, columns=columns), CODES)
+    assert_same(again(fit, tmp_path).feature_names, fit.feature_names)
+    assert_same(again(fit, tmp_path).transform(pd.DataFrame(NEW, columns=columns).iloc[:, ::-1]), fit.transform(NEW))
+
+
+def test_a_batch_of_neural_fits(tmp_path):
+    keys = jax.random.split(jax.random.key(0), 2)
+    fits = jax.vmap(lambda key: dimred.autoencoder(key, X, 2, hidden=(), epochs=1))(keys)
+    reconstruct = jax.vmap(lambda one: one.reconstruct(NEW))
+    assert_same(again(fits, tmp_path), fits)
+    assert_same(reconstruct(again(fits, tmp_path)), reconstruct(fits))
 
 
 class Size(enum.StrEnum):
@@ -166,7 +181,7 @@ def test_float64_without_float64(make, tmp_path):
 
 def test_rounding_is_judged_for_every_kind_of_fit(tmp_path):
     def doubled(leaf):
-        return jnp.asarray(leaf, np.float64) if leaf.dtype == np.float32 else leaf
+        return jnp.asarray(leaf, np.float64) if getattr(leaf, "dtype", None) == np.float32 else leaf
 
     results = {name: fit for name, fit in specimens.results().items() if name != "own_kernel"}
     with jax.enable_x64(True):

@@ -88,6 +88,13 @@ def test_the_grid_agrees_with_the_exact_sum(name, options, n_axes, large):
     assert 0 < np.linalg.norm(grid[1] - exact[1]) < 0.01 * np.linalg.norm(exact[1])
 
 
+def test_the_grid_in_three_dimensions(large):
+    z = 2 * normal(3000, 3)
+    grid, exact = (value_and_gradient("tsne", z, large[1], method=method) for method in ("grid", "exact"))
+    assert grid[0] == pytest.approx(float(exact[0]), abs=1e-3)
+    assert 0 < np.linalg.norm(grid[1] - exact[1]) < 0.01 * np.linalg.norm(exact[1])
+
+
 @pytest.mark.parametrize(("name", "distance"), [("tsne", 1e4), ("sne", 30)])
 def test_an_outlier_does_not_spoil_the_grid(name, distance, large):
     z = large[0].copy()
@@ -129,7 +136,7 @@ def test_bad_arguments_are_named():
         (lambda: losses.tsne(z, np.eye(20)), "`graph` must be a `Graph`"),
         (lambda: losses.tsne(z, graph, dof=-1), "`dof` must be positive"),
         (lambda: losses.tsne(z, from_matrix(np.eye(20))), "`graph` has no edge"),
-        (lambda: losses.tsne(normal(20, 3), graph, method="grid"), "one or two dimensions"),
+        (lambda: losses.tsne(normal(20, 4), graph, method="grid"), "up to three dimensions"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 import dimred
 from dimred import losses, neighbor_embedding, quality, tsne
 from dimred.graph import from_matrix, perplexity_graph
-from dimred.neighbor_embedding import _descent
+from dimred.neighbor_embedding import _descent, _run
 from dimred.pairwise import knn
 from tests.oracles import conditionals, map_cost, normal
 
@@ -192,3 +192,14 @@ def test_options_that_do_not_fit_the_data_are_named():
         tsne(knn(x, 10), perplexity=5, init="pca")
     with pytest.raises(ValueError, match="neighbours of queries"):
         tsne(knn(x, 10, queries=x), perplexity=5)
+
+
+def test_the_order_of_a_large_map_is_undone(monkeypatch):
+    x = normal(77, 3)
+    options = {"perplexity": 5, "init": x[:, :2], "fixed": np.arange(77) < 9, "n_steps": 3}
+    expected = tsne(x, **options)
+    monkeypatch.setattr(_run, "_CACHED_ROWS", 0)
+    jax.clear_caches()
+    reordered = tsne(x, **options)
+    np.testing.assert_allclose(reordered.embedding, expected.embedding, atol=1e-3)
+    np.testing.assert_allclose(reordered.kl, expected.kl, rtol=1e-4)

@@ -96,6 +96,11 @@ def test_components_beyond_the_rank_get_the_code_zero(method):
     np.testing.assert_allclose(codes.std(0), [1, 1, 0], atol=1e-3)
 
 
+def test_rows_enough_for_several_panels():
+    x = np.tile(COUNTS, (111, 1))
+    assert_is_pca(dimred.pca(NeverDense(x), 3, method="iterative", scale=True), x, NeverDense(x), scale=True)
+
+
 def test_the_route_follows_the_cost():
     assert sparse_route(scipy.sparse.csr_array(COUNTS), 3) == "covariance"
     assert sparse_route(scipy.sparse.eye_array(20_000, format="csr"), 50) == "iterative"

@@ -31,6 +31,7 @@ LAYERS = [
 ]
 FORBIDDEN = ("jax._src", "jax.experimental", "scipy", "sklearn", "pandas", "matplotlib", "flax")
 ALLOWED = {
+    "_storage": ("pandas",),
     "graph": ("scipy.sparse.csr_array",),
     "nn": ("flax",),
     "plot": ("matplotlib",),

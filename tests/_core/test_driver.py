@@ -43,7 +43,7 @@ def test_eager_and_traced_loops_stop_alike():
 
 
 def test_a_long_eager_call_shows_a_bar_on_a_terminal_only(monkeypatch):
-    monkeypatch.setattr(driver, "_SECONDS_BEFORE_BAR", 0)
+    monkeypatch.setattr(driver, "SECONDS_BEFORE_BAR", 0)
     for terminal in (True, False):
         stream = io.StringIO()
         stream.isatty = lambda terminal=terminal: terminal

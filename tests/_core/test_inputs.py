@@ -16,7 +16,6 @@ X = normal(20, 3)
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (scipy.sparse.csr_array(X), "sparse"),
         (X + 1j, "real numbers"),
         ([[1, 2], [3]], "rectangular"),
         (pd.DataFrame({"a": [1.0, 2.0], "kind": ["cat", "dog"]}), "cat"),
@@ -29,6 +28,11 @@ X = normal(20, 3)
 def test_unusable_rows_are_explained(bad, cause):
     with pytest.raises(ValueError, match=f"`x`.*({cause})"):
         dimred.pca(bad)
+
+
+def test_sparse_rows_are_refused_where_they_would_be_made_dense():
+    with pytest.raises(ValueError, match=r"`x`.*sparse"):
+        dimred.kmeans(scipy.sparse.csr_array(X), 2)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.int64, np.int32])

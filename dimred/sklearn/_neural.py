@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Tags
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 import dimred
@@ -136,6 +137,10 @@ class Encoder(_Validated):
 
     _: KW_ONLY
     terms: Any = None
+
+    def _targets(self, y: np.ndarray) -> np.ndarray:
+        """Whole floats may be classes or a real target, but two distinct ones are classes."""
+        return y.astype(int) if y.dtype.kind == "f" and y.ndim == 1 and type_of_target(y) == "binary" else y
 
     def _fit(self, x: Any, y: np.ndarray, weights: None) -> Any:
         terms = {"supervised": (1.0, dimred.nn.Supervised())} if self.terms is None else self.terms

@@ -32,7 +32,7 @@ def test_unusable_rows_are_explained(bad, cause):
 
 def test_sparse_rows_are_refused_where_they_would_be_made_dense():
     with pytest.raises(ValueError, match=r"`x`.*sparse"):
-        dimred.kmeans(scipy.sparse.csr_array(X), 2)
+        dimred.pairwise.knn(scipy.sparse.csr_array(X), 2)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.int64, np.int32])

@@ -36,6 +36,7 @@ ESTIMATORS = [estimator for family in FAMILIES.values() for estimator in family]
 
 WEIGHTS = "check_sample_weight_equivalence_on_dense_data"
 ROUNDING = "Weights and repeated rows must agree to 1e-7, which is below the rounding of float32."
+BASIN = "The check shuffles the rows, so other starts are drawn, and they may end in another local minimum."
 PLACEMENT = "A fitted row that is placed anew has itself as a neighbour, so it lands near its own code, not on it."
 
 
@@ -43,6 +44,8 @@ def expected_failures(estimator):
     failures = {}
     if has_fit_parameter(estimator, "sample_weight"):
         failures |= {WEIGHTS: ROUNDING, "check_sample_weight_equivalence_on_sparse_data": ROUNDING}
+    if isinstance(estimator, estimators.KMeans):
+        failures[WEIGHTS] = BASIN
     if isinstance(estimator, (estimators.SpectralEmbedding, *map(type, FAMILIES["maps"]))):
         failures |= dict.fromkeys(["check_transformer_general", "check_transformer_data_not_an_array"], PLACEMENT)
     return failures

@@ -79,6 +79,11 @@ class Springs(Record):
     weights: Array
     graph: Graph
 
+    def edges(self) -> Graph:
+        """The same edges as a graph again."""
+        indices, weights = (part.reshape(-1, part.shape[-1]).T for part in (self.indices, self.weights))
+        return self.graph.replace(indices=indices, weights=weights)
+
 
 def springs(edges: Graph) -> Springs:
     """Lay out the edges once, for many calls of `pull`."""
@@ -86,8 +91,8 @@ def springs(edges: Graph) -> Springs:
     return Springs(*in_passes(edges, width), edges.replace(indices=edges.indices[:, :0], weights=edges.weights[:, :0]))
 
 
-def pull(z: Float[Array, "n d"], layout: Springs, cost: Cost, first: Any = 0, last: Any = None) -> Float[Array, "n d"]:
-    """The gradient of `attraction`, or its part from the passes `first:last`.
+def pull(z: Float[Array, "n d"], layout: Springs, cost: Cost, n_passes: Array | None = None) -> Float[Array, "n d"]:
+    """The gradient of `attraction`, or its part from the first `n_passes`.
 
     Autodiff writes every edge's terms to memory before it sums them, which on a CPU takes ten times as long as these
     passes over a few columns. Two coordinates travel as one complex number, which halves the gathers and scatters.
@@ -111,6 +116,6 @@ def pull(z: Float[Array, "n d"], layout: Springs, cost: Cost, first: Any = 0, la
         return [add(offset, *pair) for offset, pair in zip(offsets, totals, strict=True)]
 
     start = [(jnp.zeros_like(source), jnp.zeros_like(planes[0])) for source in sources]
-    totals = lax.fori_loop(first, len(layout.indices) if last is None else last, one_pass, start)
+    totals = lax.fori_loop(0, len(layout.indices) if n_passes is None else n_passes, one_pass, start)
     net = [layout.graph.sum_by_source(own) - others for own, others in totals]
     return 2 * jnp.stack([part for plane in net for part in (plane.real, plane.imag)][:n_axes], 1)

@@ -17,9 +17,8 @@ START_DEVIATION = 1e-4
 
 _LONGEST_MOVE = 5.0
 _STEPS_A_ROUND = 5
-_HEAVY = 0.91  # of the weight; with under 0.85 the held pull starts to shake the map
 _ROOM = 1.15  # for the growth of the map during a round
-_SPACING = {1: 0.8, 2: 0.8, 3: 1.2}  # the coarsest that is used, in kernel widths
+_SPACING = {1: 0.8, 2: 0.8, 3: 1.2}  # the coarsest at the end, in kernel widths
 _GRID_SIZES = {
     1: (1024, 8192, 65536),
     2: (96, 192, 320, 448, 640, 1024, 2048, 4096),
@@ -72,16 +71,22 @@ def stable_step(cost: Cost, degrees: Array, exaggeration: Array) -> Array | None
 
 
 class Descent(Solver):
-    """The tuned descent. Its stages are ever larger grids, and last the exact repulsion, which fits any map."""
+    """The tuned descent. Its stages are ever larger grids, and last the exact repulsion, which fits any map.
+
+    Attributes:
+        shares: The share of the weight in the first pass of `springs`, in the first two, and so on.
+        rough: Whether to work with no more than the schedule's `detail`.
+    """
 
     cost: Cost
     springs: Springs
-    heavy_passes: Array
+    shares: Array
     rows: Array
     degrees: Array
     schedule: Schedule
     free: Array | None
     grid_sizes: tuple[int, ...] = static()
+    rough: bool = static()
 
     @property
     def n_stages(self) -> int:
@@ -90,7 +95,8 @@ class Descent(Solver):
 
     def stage(self, state: State) -> Array:
         """The smallest grid that is fine enough."""
-        cells = _ROOM * extent(state.embedding) / (_SPACING[state.embedding.shape[1]] * self.cost.width()) + BORDER
+        spacing = _SPACING[state.embedding.shape[1]] * (self.schedule.detail(state.n_steps)[1] if self.rough else 1)
+        cells = _ROOM * extent(state.embedding) / (spacing * self.cost.width()) + BORDER
         return (cells > jnp.array(self.grid_sizes, cells.dtype)).sum(dtype=jnp.int32)
 
     def done(self, state: State) -> Array:
@@ -98,11 +104,9 @@ class Descent(Solver):
         return jnp.isnan(state.embedding[0, 0])
 
     def step(self, state: State, stage: int) -> State:
-        """A few steps that share a grid, and the pull of the light edges, taken where the map will be midway."""
+        """A few steps that share a grid."""
         n, n_axes = state.embedding.shape
         count = jnp.minimum(_STEPS_A_ROUND, self.schedule.end - state.n_steps)
-        midway = state.embedding + (count - 1).astype(state.velocity.dtype) / 2 * state.velocity
-        light = pull(midway, self.springs, self.cost, first=self.heavy_passes)
         grid = None
         if stage < len(self.grid_sizes):
             grid = grid_over(_ROOM * extent(state.embedding), self.grid_sizes[stage], n_axes, self.cost)
@@ -111,7 +115,7 @@ class Descent(Solver):
             z = state.embedding
             exaggeration, momentum, rate = self.schedule.at(state.n_steps, n, self.cost)
             away = push(z, self.cost, self.rows) if grid is None else repulsion(z, grid, self.cost, self.rows)[1]
-            together = pull(z, self.springs, self.cost, jnp.int32(0), self.heavy_passes) + light
+            together = self._pull(z, state.n_steps)
             limit = stable_step(self.cost, self.degrees, exaggeration)
             if self.free is not None:
                 together, away = together * self.free[:, None], away * self.free[:, None]
@@ -120,15 +124,11 @@ class Descent(Solver):
         state = lax.fori_loop(jnp.int32(0), count, one, state)
         return _kept_open(state) if self.free is None else state
 
-
-def heavy_passes(layout: Springs) -> Array:
-    """How many passes hold nearly all the weight, in lists that run from the heaviest edge to the lightest.
-
-    The other edges are so soft that their pull can be held for several steps. That nearly halves the work, and unlike
-    leaving them out it does not change the cost that is minimised.
-    """
-    weights = layout.weights.sum((1, 2))
-    return (jnp.cumsum(weights) - weights < _HEAVY * weights.sum()).sum(dtype=jnp.int32)
+    def _pull(self, z: Array, step: Array) -> Array:
+        if not self.rough:
+            return pull(z, self.springs, self.cost)
+        last = (self.shares[:-1] < self.schedule.detail(step)[0]).sum(dtype=jnp.int32)
+        return pull(z, self.springs, self.cost, last + 1) / self.shares[last]
 
 
 def grid_sizes(n_rows: int, n_axes: int) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from dimred.losses._attraction import Affinities, affinities, springs
 from dimred.losses._costs import Cost
 from dimred.losses._repulsion import uses_grid
 from dimred.losses._sne import affinity_faults, divergence
-from dimred.neighbor_embedding._descent import Descent, State, grid_sizes, heavy_passes, nearby_order
+from dimred.neighbor_embedding._descent import Descent, State, grid_sizes, nearby_order
 from dimred.neighbor_embedding._polish import Objective, polish, require_polishable, stationary_map
 from dimred.neighbor_embedding._schedule import Schedule
 
@@ -63,12 +63,12 @@ def settle(state: State, graph: Graph, settings: Settings, warm: bool) -> End:
 
 
 class _Plan(Result):
-    """The descent and its start, with the rows in the order that `places` undoes, and P in the rows' own order."""
+    """The descent and its start, with the rows in the order that `places` undoes, and ∑ p log p."""
 
     descent: Descent
     start: State
     places: Array | None
-    p: Affinities
+    neg_entropy: Array
 
 
 def _descend(state: State, graph: Graph, settings: Settings) -> End:
@@ -86,25 +86,28 @@ def _faults(graph: Graph, p: Affinities, settings: Settings) -> Faults:
 
 @checked("sizes")
 def _prepare(state: State, graph: Graph, settings: Settings, sizes: tuple[int, ...]) -> tuple[_Plan, Faults]:
-    cost, n = settings.cost, graph.n_nodes
-    p = affinities(graph, cost)
-    edges, places, by_row = p.edges, None, (state.embedding, p.rows, p.edges.row_sums() / 2, settings.free)
-    if n > _CACHED_ROWS and edges.owners is None:
-        order = nearby_order(state.embedding)
+    cost, n, places = settings.cost, graph.n_nodes, None
+    edges, z, free = graph, state.embedding, settings.free
+    if n > _CACHED_ROWS and graph.owners is None:
+        order = nearby_order(z)
         places = jnp.zeros_like(order).at[order].set(jnp.arange(n, dtype=jnp.int32))
-        edges = edges.replace(indices=take(places, take(edges.indices, order)), weights=take(edges.weights, order))
-        by_row = jax.tree.map(lambda leaf: take(leaf, order), by_row)
-    (z, rows, degrees, free), layout = by_row, springs(edges)
-    holds_light_edges = n > _EXACT_ROWS[2] and not graph.symmetric and not cost.gaussian
-    heavy = heavy_passes(layout) if holds_light_edges else jnp.int32(len(layout.indices))
-    descent = Descent(cost, layout, heavy, rows, degrees, settings.schedule, free, sizes)
-    return _Plan(descent, state.replace(embedding=z), places, p), _faults(graph, p, settings)
+        indices, weights, z, free = jax.tree.map(
+            lambda leaf: take(leaf, order), (graph.indices, graph.weights, z, free)
+        )
+        edges = graph.replace(indices=take(places, indices), weights=weights)
+    p = affinities(edges, cost)
+    layout, degrees = springs(p.edges), p.edges.row_sums() / 2
+    shares = jnp.cumsum(layout.weights.sum(2).sum(1))
+    rough = n > _EXACT_ROWS[2] and not graph.symmetric and not cost.gaussian
+    descent = Descent(cost, layout, shares / shares[-1], p.rows, degrees, settings.schedule, free, sizes, rough)
+    return _Plan(descent, state.replace(embedding=z), places, p.neg_entropy), _faults(graph, p, settings)
 
 
 @checked("grid")
 def _finish(state: State, plan: _Plan, grid: bool) -> tuple[End, Faults]:
-    z = state.embedding if plan.places is None else take(state.embedding, plan.places)
-    kl = divergence(z, plan.p, plan.descent.cost, None, grid)
+    descent, z = plan.descent, state.embedding
+    kl = divergence(z, Affinities(descent.springs.edges(), descent.rows, plan.neg_entropy), descent.cost, None, grid)
+    z = z if plan.places is None else take(z, plan.places)
     diverged = ~jnp.isfinite(kl) & plan.ok
     return End(z, kl, state.n_steps, state.residual), [
         *inherited("data", plan),

@@ -1,5 +1,7 @@
 """How exaggeration, momentum and step length change during a descent."""
 
+import math
+
 import jax.numpy as jnp
 from jaxtyping import Array
 
@@ -8,6 +10,8 @@ from dimred.losses._costs import Cost
 
 _FULL_EXAGGERATION = 0.6  # of the early steps; over the rest it fades
 _COOLING_STEPS = 15
+# By the part of the later steps that is over: the share of the weight whose edges pull, and a factor on the spacing.
+_DETAIL = {0.6: (0.72, 1.375), 0.85: (0.92, 1.0), math.inf: (1.0, 1.0)}
 _SMALL = 1000  # rows
 
 
@@ -38,6 +42,17 @@ class Schedule(Record):
         cooled = 0.5 + (top - 0.5) * jnp.clip((end - 1 - now) / _COOLING_STEPS, 0, 1)
         rate = jnp.where(faded > 0, 2, 1) * n_rows / exaggeration if self.learning_rate is None else self.learning_rate
         return exaggeration, jnp.where(now < early_end, 0.8, cooled), rate
+
+    def detail(self, step: Array) -> tuple[Array, Array]:
+        """The share of the weight whose edges must pull, and by how much the grid may be coarser than at the end.
+
+        The nearest sixth of the neighbours unfold a map as well as all do, so the others join only towards the end.
+        A run with no early phase goes on from a finished map, and has full detail throughout.
+        """
+        progress = jnp.where(self.early_end > 0, (step - self.early_end) / jnp.maximum(self.end - self.early_end, 1), 1)
+        level = (progress >= jnp.array(list(_DETAIL))).sum()
+        share, coarseness = jnp.array(list(_DETAIL.values()), self.exaggeration.dtype)[level]
+        return share, coarseness
 
     def faults(self) -> Faults:
         """Check the options."""

@@ -172,8 +172,9 @@ def _merge(first: Moments, second: Moments) -> tuple[Moments, Faults]:
     products = _products(first) + _products(second) + _outer(first.counts * share, gaps, first.per_class)
     spreads = _spreads(products, counts, first.per_class)
     # The origin follows the mean, or a running estimate would end up as two large numbers that cancel.
-    part = safe_divide(second.count, counts.sum())
-    origin = jax.lax.stop_gradient((1 - part) * first.mean + part * second.mean)
+    # It is a sum with a quotient, because XLA may round a sum with a product differently at each use.
+    shift = matmul(counts, first.offsets + share[:, None] * gaps)
+    origin = jax.lax.stop_gradient(first.origin + safe_divide(shift, counts.sum()))
     ours, theirs = ((side.origin - origin)[None] + side.offsets for side in (first, second))
     offsets = safe_divide(first.counts, counts)[:, None] * ours + share[:, None] * theirs
     merged = first.replace(counts=counts, origin=origin, offsets=offsets, spreads=spreads)

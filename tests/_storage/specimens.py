@@ -19,12 +19,11 @@ import numpy as np
 import pandas as pd
 
 import dimred
-from dimred import kernels, nn
-from dimred import save
+from dimred import kernels, nn, save
 from dimred._storage._versions import current_version
 from dimred.sensitivity import propagate
+from tests.compiling import quickly
 from tests.oracles import normal
-from tests.sklearn_adapters.compiling import quickly
 
 SAMPLES = pathlib.Path(__file__).parent / "samples"
 CODES = np.arange(12) % 2

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 import dimred
 from dimred import losses, neighbor_embedding, quality, tsne
 from dimred.graph import from_matrix, perplexity_graph
-from dimred.neighbor_embedding import _descent, _run
+from dimred.neighbor_embedding import _run, _schedule
 from dimred.pairwise import knn
 from tests.oracles import conditionals, map_cost, normal
 
@@ -27,14 +27,14 @@ def test_digits_on_the_grid():
     assert quality.neighbor_recall(DIGITS, fit.embedding) > 0.58
 
 
-def test_holding_the_light_edges_costs_no_quality(monkeypatch):
-    held = tsne(DIGITS).kl
-    monkeypatch.setattr(_descent, "_HEAVY", 2.0)
+def test_unfolding_roughly_costs_no_quality(monkeypatch):
+    rough = tsne(DIGITS).kl
+    monkeypatch.setattr(_schedule, "_DETAIL", {np.inf: (1.0, 1.0)})
     jax.clear_caches()
     plain = tsne(DIGITS).kl
     jax.clear_caches()
-    assert held != plain
-    assert held < 1.01 * plain
+    assert rough != plain
+    assert rough < 1.01 * plain
 
 
 def test_a_small_map_is_as_good_as_scikit_learns_exact_one():

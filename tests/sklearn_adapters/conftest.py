@@ -1,1 +1,1 @@
-from tests.sklearn_adapters.compiling import compile_quickly  # noqa: F401
+from tests.compiling import compile_quickly  # noqa: F401

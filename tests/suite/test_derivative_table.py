@@ -11,6 +11,7 @@ import pytest
 
 import dimred
 from dimred.kernels import RBF
+from tests.compiling import compile_quickly  # noqa: F401
 from tests.oracles import normal
 
 PAGE = (Path(__file__).parents[2] / "docs" / "derivatives.md").read_text("utf-8")
@@ -53,9 +54,8 @@ def test_the_table_lists_every_fit():
 
 
 def output(fit):
-    if hasattr(fit, "transform"):
-        return fit.transform(NEW)
-    return fit.centers if hasattr(fit, "centers") else fit.predict_log_proba(NEW)
+    parts = [getattr(fit, name)(NEW) for name in ("transform", "predict_log_proba") if hasattr(fit, name)]
+    return jnp.hstack(parts) if parts else fit.centers
 
 
 @pytest.mark.parametrize("name", TABLE)

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from tests.compiling import compile_quickly  # noqa: F401
 from tests.oracles import central_difference, normal
 from tests.suite.case import ROWS
 from tests.suite.registry import assert_close, cases, scalar

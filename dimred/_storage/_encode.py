@@ -16,7 +16,7 @@ from dimred._storage._code import Absent, code_name, is_optimizer, is_partial
 from dimred._storage._scalars import SCALARS, scalar_name
 from dimred._storage._versions import Node
 
-_CONTAINERS = {tuple: "tuple", list: "list", dict: "dict", OrderedDict: "ordered_dict"}
+_CONTAINERS: dict[type, str] = {tuple: "tuple", list: "list", dict: "dict", OrderedDict: "ordered_dict"}
 
 
 def encode(result: Any) -> tuple[Any, list[Any]]:

@@ -54,7 +54,7 @@ def embedding(
         _draw_density(ax, points, colors)
     else:
         order = random.permutation(n)  # so that no class covers the others
-        ax.scatter(*points[order].T, c=colors[order], s=np.clip(20_000 / n, 1.5, 16), linewidths=0)
+        ax.scatter(points[order, 0], points[order, 1], c=colors[order], s=np.clip(20_000 / n, 1.5, 16), linewidths=0)
     ax.set(aspect="equal", xticks=[], yticks=[], frame_on=False)
     return ax
 

@@ -37,7 +37,7 @@ class Estimator(BaseEstimator):
         return self._fitted(X, y, None)
 
     def _fitted(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        vars(self).pop("result_", None)  # a fit that fails must not leave the old one beside the new columns
+        self.__dict__.pop("result_", None)  # a fit that fails must not leave the old one beside the new columns
         tags = self.__sklearn_tags__()
         options = {"accept_sparse": tags.input_tags.sparse and "csr", "ensure_min_samples": 2}
         if tags.target_tags.required:

@@ -98,7 +98,7 @@ class TSNE(_Map):
     n_iter_without_progress: int = 300
     min_grad_norm: float = 1e-7
 
-    def _fit(self, x: Any, y: None, weights: None) -> Any:
+    def _fit(self, x: Any, y: None, weights: Any) -> Any:
         if self.initialization is not None and not (isinstance(self.init, str) and self.init == "auto"):
             raise ValueError("`initialization` is another name for `init`. Give only one of them.")
         keywords = self._keywords(self.init if self.initialization is None else self.initialization)
@@ -113,12 +113,12 @@ class TSNE(_Map):
 class SymmetricSNE(_Map):
     """`dimred.symmetric_sne`. The parameters and attributes are those of `TSNE`."""
 
-    def _fit(self, x: np.ndarray, y: None, weights: None) -> Any:
+    def _fit(self, x: np.ndarray, y: None, weights: Any) -> Any:
         return symmetric_sne(x, **self._keywords(self.init))
 
 
 class SNE(_Map):
     """`dimred.sne`. The parameters and attributes are those of `TSNE`."""
 
-    def _fit(self, x: np.ndarray, y: None, weights: None) -> Any:
+    def _fit(self, x: np.ndarray, y: None, weights: Any) -> Any:
         return sne(x, **self._keywords(self.init))

@@ -101,7 +101,7 @@ class Autoencoder(_Decoded):
     delta: float | None = None
     pretrain_epochs: int = 0
 
-    def _fit(self, x: Any, y: np.ndarray | None, weights: None) -> Any:
+    def _fit(self, x: Any, y: np.ndarray | None, weights: Any) -> Any:
         return self._train(dimred.autoencoder, x, y, "supervised")
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -119,7 +119,7 @@ class VAE(_Decoded):
     beta: float = 1.0
     warmup: float = 0.0
 
-    def _fit(self, x: Any, y: np.ndarray | None, weights: None) -> Any:
+    def _fit(self, x: Any, y: np.ndarray | None, weights: Any) -> Any:
         return self._train(dimred.vae, x, y, "supervised")
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -142,7 +142,7 @@ class Encoder(_Validated):
         """Whole floats may be classes or a real target, but two distinct ones are classes."""
         return y.astype(int) if y.dtype.kind == "f" and y.ndim == 1 and type_of_target(y) == "binary" else y
 
-    def _fit(self, x: Any, y: np.ndarray, weights: None) -> Any:
+    def _fit(self, x: Any, y: np.ndarray, weights: Any) -> Any:
         terms = {"supervised": (1.0, dimred.nn.Supervised())} if self.terms is None else self.terms
         return self._train(dimred.nn.train_encoder, x, y, "terms", terms=terms)
 
@@ -171,6 +171,6 @@ class ParametricTSNE(_Trained):
 
     _published: ClassVar = {"embedding": "embedding", "kl_divergence": "kl", "n_iter": "n_epochs"}
 
-    def _fit(self, x: Any, y: None, weights: None) -> Any:
+    def _fit(self, x: Any, y: None, weights: Any) -> Any:
         options = self._options("metric", "random_state")
         return dimred.nn.parametric_tsne(key_of(self.random_state), x, metric=metric_of(self.metric), **options)

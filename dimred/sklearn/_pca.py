@@ -154,7 +154,7 @@ class KernelPCA(Embedder, Weighted):
             n_landmarks=self.n_landmarks,
             key=optional_key(self.random_state),
         )
-        has_variance = np.asarray(fit.coefficients).any(0)
+        has_variance = np.count_nonzero(fit.coefficients, axis=0) > 0
         if self.n_components is None or self.remove_zero_eig:
             has_variance = has_variance[: max(1, has_variance.sum())]
             by_component = ("embedding", "eigenvalues", "coefficients", "offset")

@@ -87,7 +87,7 @@ class SpectralEmbedding(Embedder, _Spectral):
 
     _published: ClassVar = {"embedding": "embedding", "eigenvalues": "eigenvalues"}
 
-    def _fit(self, x: Any, y: None, weights: None) -> Any:
+    def _fit(self, x: Any, y: None, weights: Any) -> Any:
         fit = laplacian_eigenmaps(n_components=self.n_components, **self._problem(x, 1 / x.shape[1]))
         self.n_neighbors_ = fit.source.n_neighbors
         return fit
@@ -122,7 +122,7 @@ class SpectralClustering(ClusterMixin, _Spectral):
 
     _published: ClassVar = {"labels": "labels"}
 
-    def _fit(self, x: Any, y: None, weights: None) -> Any:
+    def _fit(self, x: Any, y: None, weights: Any) -> Any:
         by_kmeans = one_of("assign_labels", self.assign_labels, "kmeans", "cluster_qr", "discretize") == "kmeans"
         rounding, problem = "kmeans" if by_kmeans else "argmax", self._problem(x, 1.0)
         return spectral_clustering(n_clusters=self.n_clusters, rounding=rounding, normalize=self.normalize, **problem)

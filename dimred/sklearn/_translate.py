@@ -20,7 +20,9 @@ def key_of(random_state: Any) -> Array:
     if is_key(random_state):
         return random_state
     generator = check_random_state(random_state)
-    return jax.random.key(random_state if isinstance(random_state, numbers.Integral) else generator.randint(2**31 - 1))
+    return jax.random.key(
+        int(random_state) if isinstance(random_state, numbers.Integral) else generator.randint(2**31 - 1)
+    )
 
 
 def optional_key(random_state: Any) -> Array | None:

@@ -1,6 +1,7 @@
 """The inputs of the benchmarks, as float32 rows."""
 
 import functools
+import itertools
 import os
 from pathlib import Path
 
@@ -18,8 +19,23 @@ def fashion() -> tuple[np.ndarray, np.ndarray]:
 @functools.cache
 def fashion_50() -> np.ndarray:
     """Their first 50 principal components, by a plain float64 computation."""
-    centered = fashion()[0] - fashion()[0].mean(0, dtype=np.float64)
-    return (centered @ np.linalg.eigh(centered.T @ centered)[1][:, :-51:-1]).astype(np.float32)
+    mean, axes = _principal_axes()
+    return np.float32((fashion()[0] - mean) @ axes)
+
+
+def shifted_fashion(n_rows: int) -> np.ndarray:
+    """Up to 1,050,000 rows: the images moved by up to two pixels, on the same 50 axes, with noise."""
+    axes, random = np.float32(_principal_axes()[1]).reshape(28, 28, 50), np.random.default_rng(0)
+    shifts = itertools.product(range(-1, 2), range(-2, 3))
+    rows = np.vstack([fashion()[0] @ np.roll(axes, shift, (0, 1)).reshape(784, 50) for shift in shifts])
+    return rows[random.permutation(len(rows))[:n_rows]] + 0.1 * random.standard_normal((n_rows, 50), np.float32)
+
+
+@functools.cache
+def _principal_axes() -> tuple[np.ndarray, np.ndarray]:
+    mean = fashion()[0].mean(0, dtype=np.float64)
+    centered = fashion()[0] - mean
+    return mean, np.linalg.eigh(centered.T @ centered)[1][:, :-51:-1]
 
 
 def letter() -> tuple[np.ndarray, np.ndarray]:

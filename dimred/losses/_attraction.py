@@ -54,11 +54,12 @@ def affinities(graph: Graph, cost: Cost, weights: Array | None = None) -> Affini
         mass = add_up(masses)
         terms = add_up(p_log_q(part, both * side) for part, side in zip(masses, sides, strict=True))
     else:
-        listed = graph.weights if graph.symmetric else graph.weights * out
+        listed, opposite = graph.weights, opposite_weights(graph)
+        if not graph.symmetric:
+            listed, opposite = listed * out, opposite * take(shares, graph.indices)
         total = (pairs * listed).sum(1).sum()
         mass = pairs * listed / total
-        both = listed + opposite_weights(graph.replace(weights=listed))
-        terms = p_log_q(mass, jnp.maximum(both / (2 * total), jnp.finfo(mass.dtype).tiny))
+        terms = p_log_q(mass, jnp.maximum((listed + opposite) / (2 * total), jnp.finfo(mass.dtype).tiny))
     return Affinities(graph.replace(weights=mass, symmetric=True), counted / counted.sum(), jnp.sum(terms, 1).sum())
 
 
@@ -79,10 +80,13 @@ class Springs(Record):
     weights: Array
     graph: Graph
 
-    def edges(self) -> Graph:
-        """The same edges as a graph again."""
-        indices, weights = (part.reshape(-1, part.shape[-1]).T for part in (self.indices, self.weights))
-        return self.graph.replace(indices=indices, weights=weights)
+    def attraction(self, z: Float[Array, "n d"], cost: Cost) -> Float[Array, ""]:
+        """`attraction` of these edges, a pass at a time."""
+
+        def one_pass(lists: tuple[Array, Array]) -> Array:
+            return attraction(z, self.graph.replace(indices=lists[0].T, weights=lists[1].T), cost)
+
+        return lax.map(one_pass, (self.indices, self.weights)).sum()
 
 
 def springs(edges: Graph) -> Springs:

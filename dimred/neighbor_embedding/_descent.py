@@ -1,13 +1,16 @@
 """Gradient descent on a map, with momentum and a gain for each coordinate."""
 
+import functools
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
 from dimred._core import Record, Solver, add_up, safe_divide, safe_sqrt, static
-from dimred.losses._attraction import Springs, pull
+from dimred.graph import Graph
+from dimred.losses._attraction import Affinities, Springs, pull, springs
 from dimred.losses._costs import Cost
 from dimred.losses._exact_repulsion import push
 from dimred.losses._grid_repulsion import BORDER, extent, grid_over, repulsion
@@ -18,6 +21,7 @@ START_DEVIATION = 1e-4
 _LONGEST_MOVE = 5.0
 _STEPS_A_ROUND = 5
 _ROOM = 1.15  # for the growth of the map during a round
+_DENSE_ROWS = 4000  # below which the noise of a coarser grid shows in the final cost
 _SPACING = {1: 0.8, 2: 0.8, 3: 1.2}  # the coarsest at the end, in kernel widths
 _GRID_SIZES = {
     1: (1024, 8192, 65536),
@@ -50,24 +54,34 @@ def at_rest(z: Float[Array, "n d"], n_steps: Any = 0) -> State:
 
 
 def update(
-    state: State, together: Array, away: Array, momentum: Array, rate: Array, longest_step: Array | None
+    state: State,
+    together: Array,
+    away: Array,
+    exaggeration: Array,
+    momentum: Array,
+    rate: Array,
+    longest_step: Array | None,
 ) -> State:
     """One step of `rate` on a quarter of the gradient, as is the custom, and no more than `longest_step` with gains."""
     z, velocity, gains = state.embedding, state.velocity, state.gains
+    together = exaggeration * together
     gradient = together + away
     residual = safe_sqrt(safe_divide((gradient**2).sum(), (together**2).sum()))
     gains = jnp.maximum(jnp.where(gradient * velocity < 0, gains + 0.2, gains * 0.8), 0.01)
     if longest_step is not None:
-        gains = jnp.minimum(gains, longest_step[:, None] / rate)
+        gains = jnp.minimum(gains, longest_step[:, None] / (exaggeration * rate))
     velocity = momentum * velocity - rate / 4 * gains * gradient
     squares = add_up(column**2 for column in velocity.T)
     velocity *= _LONGEST_MOVE * lax.rsqrt(jnp.maximum(squares, _LONGEST_MOVE**2))[:, None]
     return State(z + velocity, velocity, gains, state.n_steps + 1, residual)
 
 
-def stable_step(cost: Cost, degrees: Array, exaggeration: Array) -> Array | None:
+def stable_step(cost: Cost, edges: Graph) -> Array | None:
     """The longest step for each point of a Gaussian map, whose springs never slacken and would throw it further."""
-    return 1 / (exaggeration * jnp.maximum(degrees, degrees.mean() / 4)) if cost.gaussian else None
+    if not cost.gaussian:
+        return None
+    degrees = edges.row_sums() / 2
+    return 1 / jnp.maximum(degrees, degrees.mean() / 4)
 
 
 class Descent(Solver):
@@ -82,7 +96,7 @@ class Descent(Solver):
     springs: Springs
     shares: Array
     rows: Array
-    degrees: Array
+    longest_step: Array | None
     schedule: Schedule
     free: Array | None
     grid_sizes: tuple[int, ...] = static()
@@ -95,7 +109,9 @@ class Descent(Solver):
 
     def stage(self, state: State) -> Array:
         """The smallest grid that is fine enough."""
-        spacing = _SPACING[state.embedding.shape[1]] * (self.schedule.detail(state.n_steps)[1] if self.rough else 1)
+        n, n_axes = state.embedding.shape
+        coarseness = self.schedule.detail(state.n_steps)[1] if self.rough and n > _DENSE_ROWS else 1
+        spacing = _SPACING[n_axes] * coarseness
         cells = _ROOM * extent(state.embedding) / (spacing * self.cost.width()) + BORDER
         return (cells > jnp.array(self.grid_sizes, cells.dtype)).sum(dtype=jnp.int32)
 
@@ -116,10 +132,9 @@ class Descent(Solver):
             exaggeration, momentum, rate = self.schedule.at(state.n_steps, n, self.cost)
             away = push(z, self.cost, self.rows) if grid is None else repulsion(z, grid, self.cost, self.rows)[1]
             together = self._pull(z, state.n_steps)
-            limit = stable_step(self.cost, self.degrees, exaggeration)
             if self.free is not None:
                 together, away = together * self.free[:, None], away * self.free[:, None]
-            return update(state, exaggeration * together, away, momentum, rate, limit)
+            return update(state, together, away, exaggeration, momentum, rate, self.longest_step)
 
         state = lax.fori_loop(jnp.int32(0), count, one, state)
         return _kept_open(state) if self.free is None else state
@@ -129,6 +144,16 @@ class Descent(Solver):
             return pull(z, self.springs, self.cost)
         last = (self.shares[:-1] < self.schedule.detail(step)[0]).sum(dtype=jnp.int32)
         return pull(z, self.springs, self.cost, last + 1) / self.shares[last]
+
+
+@functools.partial(jax.jit, static_argnames=("sizes", "rough"))
+def descent_on(
+    p: Affinities, cost: Cost, schedule: Schedule, free: Array | None, sizes: tuple[int, ...], rough: bool
+) -> Descent:
+    """The descent on KL(P‖Q), with grids of these `sizes`."""
+    layout = springs(p.edges)
+    shares = jnp.cumsum(layout.weights.sum(2).sum(1))
+    return Descent(cost, layout, shares / shares[-1], p.rows, stable_step(cost, p.edges), schedule, free, sizes, rough)
 
 
 def grid_sizes(n_rows: int, n_axes: int) -> tuple[int, ...]:

@@ -10,11 +10,11 @@ from jaxtyping import Array
 from dimred._core import Faults, Record, Result, Status, checked, eps, fault, inherited, iterate, static, take, within
 from dimred._core.newton import Iterate
 from dimred.graph import Graph
-from dimred.losses._attraction import Affinities, affinities, springs
+from dimred.losses._attraction import Affinities, affinities
 from dimred.losses._costs import Cost
-from dimred.losses._repulsion import uses_grid
+from dimred.losses._repulsion import log_normalizer, uses_grid
 from dimred.losses._sne import affinity_faults, divergence
-from dimred.neighbor_embedding._descent import Descent, State, grid_sizes, nearby_order
+from dimred.neighbor_embedding._descent import Descent, State, descent_on, grid_sizes, nearby_order
 from dimred.neighbor_embedding._polish import Objective, polish, require_polishable, stationary_map
 from dimred.neighbor_embedding._schedule import Schedule
 
@@ -63,20 +63,24 @@ def settle(state: State, graph: Graph, settings: Settings, warm: bool) -> End:
 
 
 class _Plan(Result):
-    """The descent and its start, with the rows in the order that `places` undoes, and ∑ p log p."""
+    """The start, which rows are free and P, all in the order that `places` undoes."""
 
-    descent: Descent
     start: State
+    free: Array | None
+    p: Affinities
     places: Array | None
-    neg_entropy: Array
 
 
 def _descend(state: State, graph: Graph, settings: Settings) -> End:
-    z = state.embedding
+    z, cost = state.embedding, settings.cost
     sizes = grid_sizes(*z.shape) if uses_grid(settings.method, z, _EXACT_ROWS) else ()
-    plan = _prepare(state, graph, settings, sizes)
-    state = iterate(plan.descent, plan.start, settings.schedule.end, settings.cost.name)
-    return _finish(state, plan, uses_grid(settings.method, z))
+    rough = len(z) > _EXACT_ROWS[2] and not graph.symmetric and not cost.gaussian
+    # Two programs, and one copy of the edges dropped, keep a million rows under 4 GB.
+    plan = _prepare(state, graph, settings)
+    descent = descent_on(plan.p, cost, settings.schedule, plan.free, sizes, rough)
+    plan = plan.replace(p=plan.p.replace(edges=descent.springs.graph))
+    state = iterate(descent, plan.start, settings.schedule.end, cost.name)
+    return _finish(state, plan, descent, uses_grid(settings.method, z))
 
 
 def _faults(graph: Graph, p: Affinities, settings: Settings) -> Faults:
@@ -84,9 +88,9 @@ def _faults(graph: Graph, p: Affinities, settings: Settings) -> Faults:
     return [*affinity_faults("data", graph, p), *options]
 
 
-@checked("sizes")
-def _prepare(state: State, graph: Graph, settings: Settings, sizes: tuple[int, ...]) -> tuple[_Plan, Faults]:
-    cost, n, places = settings.cost, graph.n_nodes, None
+@checked()
+def _prepare(state: State, graph: Graph, settings: Settings) -> tuple[_Plan, Faults]:
+    n, places = graph.n_nodes, None
     edges, z, free = graph, state.embedding, settings.free
     if n > _CACHED_ROWS and graph.owners is None:
         order = nearby_order(z)
@@ -95,18 +99,15 @@ def _prepare(state: State, graph: Graph, settings: Settings, sizes: tuple[int, .
             lambda leaf: take(leaf, order), (graph.indices, graph.weights, z, free)
         )
         edges = graph.replace(indices=take(places, indices), weights=weights)
-    p = affinities(edges, cost)
-    layout, degrees = springs(p.edges), p.edges.row_sums() / 2
-    shares = jnp.cumsum(layout.weights.sum(2).sum(1))
-    rough = n > _EXACT_ROWS[2] and not graph.symmetric and not cost.gaussian
-    descent = Descent(cost, layout, shares / shares[-1], p.rows, degrees, settings.schedule, free, sizes, rough)
-    return _Plan(descent, state.replace(embedding=z), places, p.neg_entropy), _faults(graph, p, settings)
+    p = affinities(edges, settings.cost)
+    return _Plan(state.replace(embedding=z), free, p, places), _faults(graph, p, settings)
 
 
 @checked("grid")
-def _finish(state: State, plan: _Plan, grid: bool) -> tuple[End, Faults]:
-    descent, z = plan.descent, state.embedding
-    kl = divergence(z, Affinities(descent.springs.edges(), descent.rows, plan.neg_entropy), descent.cost, None, grid)
+def _finish(state: State, plan: _Plan, descent: Descent, grid: bool) -> tuple[End, Faults]:
+    z = state.embedding
+    kl = plan.p.neg_entropy + descent.springs.attraction(z, descent.cost)
+    kl += log_normalizer(z, descent.cost, descent.rows, None, grid)
     z = z if plan.places is None else take(z, plan.places)
     diverged = ~jnp.isfinite(kl) & plan.ok
     return End(z, kl, state.n_steps, state.residual), [

@@ -72,9 +72,7 @@ def _step(
         *positive(exaggeration=exaggeration, learning_rate=rate),
         *within(0, 1, momentum=momentum),
     ]
-    together = exaggeration * pull(z, springs(p.edges), cost)
+    together = pull(z, springs(p.edges), cost)
     away = jax.grad(log_normalizer)(z, cost, p.rows, None, grid)
     rate = len(z) / exaggeration if rate is None else rate
-    return update(
-        state, together, away, momentum, rate, stable_step(cost, p.edges.row_sums() / 2, exaggeration)
-    ), faults
+    return update(state, together, away, exaggeration, momentum, rate, stable_step(cost, p.edges)), faults

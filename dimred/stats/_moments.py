@@ -28,7 +28,7 @@ from dimred._core import (
     weight_faults,
     within,
 )
-from dimred.stats._sums import centered_products, class_means
+from dimred.stats._sums import centered_products, class_means, moved_origin
 
 
 class Moments(Result):
@@ -172,9 +172,8 @@ def _merge(first: Moments, second: Moments) -> tuple[Moments, Faults]:
     products = _products(first) + _products(second) + _outer(first.counts * share, gaps, first.per_class)
     spreads = _spreads(products, counts, first.per_class)
     # The origin follows the mean, or a running estimate would end up as two large numbers that cancel.
-    # It is a sum with a quotient, because XLA may round a sum with a product differently at each use.
     shift = matmul(counts, first.offsets + share[:, None] * gaps)
-    origin = jax.lax.stop_gradient(first.origin + safe_divide(shift, counts.sum()))
+    origin = moved_origin(first.origin, safe_divide(shift, counts.sum()))
     ours, theirs = ((side.origin - origin)[None] + side.offsets for side in (first, second))
     offsets = safe_divide(first.counts, counts)[:, None] * ours + share[:, None] * theirs
     merged = first.replace(counts=counts, origin=origin, offsets=offsets, spreads=spreads)

@@ -31,7 +31,16 @@ def class_means(
     # Sums are taken about a row that counts, so that they stay small and a constant column adds up to zero.
     anchor = take_rows(x, jnp.argmax(weights))[None]
     counts, sums = sum_shards(functools.partial(_sums_about, n_classes=n_classes), (x, codes, weights), anchor)
-    return counts, lax.stop_gradient(anchor + safe_divide(sums, counts[:, None]))
+    return counts, moved_origin(anchor, safe_divide(sums, counts[:, None]))
+
+
+def moved_origin(origin: Array, shift: Array) -> Array:
+    """A constant near `origin + shift` that is the same at each use.
+
+    XLA computes a plain sum anew for each use, and only for some does it fuse the sum with the product before it.
+    """
+    info = jnp.finfo(shift.dtype)
+    return lax.stop_gradient(origin) + lax.reduce_precision(lax.stop_gradient(shift), info.nexp, info.nmant - 1)
 
 
 def _sums_about(rows: Any, anchor: Array, n_classes: int) -> tuple[Array, Array]:

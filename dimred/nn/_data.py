@@ -14,7 +14,7 @@ from jaxtyping import Array
 from dimred._core import column_names, is_concrete
 from dimred.nn._batches import Chunk, shuffled_batches
 from dimred.nn._samples import Rows, Schema, as_samples
-from dimred.nn._sharding import partitioned
+from dimred.nn._sharding import jit_on_mesh
 from dimred.nn._survey import Survey, Surveyor
 
 _WINDOW = 2**23  # numbers: how much of a file or a source is on the device at a time
@@ -201,4 +201,4 @@ def _evenly(n: int) -> np.ndarray:
 EAGER_ONLY = (
     "A file or a source of batches is read from Python, so it cannot be trained on under `jit`, `vmap` or `grad`."
 )
-_take = partitioned(Rows.take)
+_take = jit_on_mesh(Rows.take)

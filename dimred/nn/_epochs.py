@@ -11,7 +11,7 @@ from dimred._core import Record, batch_max, is_concrete
 from dimred._core.driver import SECONDS_BEFORE_BAR
 from dimred.nn._data import EAGER_ONLY, Data
 from dimred.nn._samples import Rows
-from dimred.nn._sharding import partitioned
+from dimred.nn._sharding import jit_on_mesh
 from dimred.nn._trainer import ORDER, State, Trainer, descend, select, validate
 
 _STEPS_A_CALL = 128  # at least, so that the epochs of small data do not each pay for a return to Python
@@ -70,7 +70,7 @@ def train(trainer: Trainer, run: Run, data: Data, held_out: Rows | None, epochs:
     return _unrolled(trainer, run, data.rows, held_out, jnp.arange(epochs)) if epochs else run
 
 
-@partitioned
+@jit_on_mesh
 def _advance(trainer: Trainer, run: Run, rows: Rows, held_out: Rows | None, count: Any) -> Run:
     data, last = Data(trainer.objective.model.schema, rows), run.n_epochs + count
     return lax.while_loop(
@@ -78,7 +78,7 @@ def _advance(trainer: Trainer, run: Run, rows: Rows, held_out: Rows | None, coun
     )
 
 
-@partitioned
+@jit_on_mesh
 def _unrolled(trainer: Trainer, run: Run, rows: Rows, held_out: Rows | None, epochs: Array) -> Run:
     def epoch(run: Run) -> Run:
         return _epoch(trainer, run, Data(trainer.objective.model.schema, rows), held_out)
@@ -103,7 +103,7 @@ def _epoch(trainer: Trainer, run: Run, data: Data, held_out: Rows | None) -> Run
     return _record(trainer, run, state, sums, scores, finite)
 
 
-@partitioned
+@jit_on_mesh
 def _record(trainer: Trainer, run: Run, state: State, sums: Any, scores: dict[str, Array], finite: Array) -> Run:
     """Close an epoch: note its losses, keep its state if that is the best yet, and decide whether to go on."""
     best, least, stale = run.best, run.least, run.stale

@@ -30,7 +30,7 @@ from dimred.nn._epochs import Run, train
 from dimred.nn._model import Model, Variables, takes
 from dimred.nn._objective import Objective
 from dimred.nn._samples import Rows
-from dimred.nn._sharding import partitioned
+from dimred.nn._sharding import jit_on_mesh
 from dimred.nn._survey import Survey
 from dimred.nn._trainer import State, Trainer, validate
 from dimred.projection._linear import no_variance
@@ -187,7 +187,7 @@ def _start(
     return fit, [*faults, no_variance(surveys["x"].x.variance.sum())]
 
 
-@partitioned
+@jit_on_mesh
 def _initialize(key: Array, trainer: Trainer, sample: Rows, numbers: Array) -> tuple[Trainer, State, Faults]:
     for_modules, for_penalties, for_steps = jax.random.split(key, 3)
     objective, variables = trainer.objective.init(for_modules, sample)

@@ -9,10 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from dimred._core import Faults, Result, block_size, checked, inherited, map_blocks, non_finite
+from dimred._core import Faults, Result, block_size, checked, inherited, map_blocks, mesh_of, non_finite
 from dimred.nn._data import window_rows
 from dimred.nn._model import Model, Variables
-from dimred.nn._sharding import mesh_of
 
 _HIDDEN_UNITS = 512  # a guess at the numbers that a row takes inside the modules, beside its own
 
@@ -60,7 +59,7 @@ class Network(Result):
         return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *parts)
 
 
-@checked("function", "name")
+@checked("function", "name", per_row=True)
 def _on_rows(network: Network, rows: Array, arguments: Any, function: Any, name: str) -> tuple[Any, Faults]:
     outputs = network.in_blocks(lambda block: function(network, block, *arguments), rows)
     return outputs, [*non_finite(**{name: rows}), *inherited("fit", network)]

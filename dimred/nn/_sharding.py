@@ -1,38 +1,19 @@
 """Training on rows that are sharded over a mesh, with automatic or explicit axes."""
 
-import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
+from dimred._core import mesh_of, partitioned
+
 T = TypeVar("T")
 
 
-def mesh_of(tree: Any) -> Any:
-    """The abstract mesh that some array in `tree` lies on, or `None`."""
-    meshes = (jax.typeof(leaf).sharding.mesh for leaf in jax.tree.leaves(tree))
-    return next((mesh for mesh in meshes if not mesh.empty), None)
-
-
-def partitioned(function: Callable[..., T]) -> Callable[..., T]:
-    """Jit a function whose outputs are small, and let the compiler partition it even if the mesh's axes are explicit.
-
-    Under explicit axes every gather and every product over the rows would have to name its output's sharding, those
-    in users' modules too.
-    """
-
-    @jax.jit
-    @functools.wraps(function)
-    def call(*args: Any) -> T:
-        mesh = mesh_of(args)
-        if mesh is None or not mesh.explicit_axes:
-            return function(*args)
-        with jax.sharding.use_abstract_mesh(mesh):
-            return jax.sharding.auto_axes(function, out_sharding=PartitionSpec())(*args)
-
-    return call
+def jit_on_mesh(function: Callable[..., T]) -> Callable[..., T]:
+    """Jit a function whose outputs are small, on whatever mesh its arguments lie."""
+    return jax.jit(partitioned(function))
 
 
 def spread(batch: T) -> T:

@@ -7,11 +7,23 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from dimred._core import Faults, Record, Status, block_size, fault, matmul, overflow, safe_divide, static, sum_blocks
+from dimred._core import (
+    Faults,
+    Record,
+    Status,
+    block_size,
+    fault,
+    matmul,
+    mesh_of,
+    overflow,
+    safe_divide,
+    static,
+    sum_blocks,
+)
 from dimred.nn._dense import flatten
 from dimred.nn._losses import bernoulli_fault, outside_unit_interval
 from dimred.nn._samples import Rows
-from dimred.nn._sharding import mesh_of, partitioned
+from dimred.nn._sharding import jit_on_mesh
 
 
 class Spread(Record):
@@ -77,7 +89,7 @@ class Surveyor(Record):
     n_classes: int = static()
     bernoulli: bool = static()
 
-    @partitioned
+    @jit_on_mesh
     def __call__(self, rows: Rows, counted: Array | None = None) -> Survey:
         """Survey the rows. Those that are not `counted` are zeros, or copies of rows that are."""
         targets = unknown = None

@@ -14,7 +14,7 @@ from dimred.nn._batches import Chunk, in_batches
 from dimred.nn._model import Variables
 from dimred.nn._objective import Draws, Objective
 from dimred.nn._samples import Rows
-from dimred.nn._sharding import partitioned, spread
+from dimred.nn._sharding import jit_on_mesh, spread
 
 _STEPS, ORDER, _HELD_OUT = range(3)  # the streams of random numbers
 
@@ -96,7 +96,7 @@ class Trainer(Record):
         return State(variables, tuple(jax.tree.leaves(inner)), state.n_steps + 1), terms
 
 
-@partitioned
+@jit_on_mesh
 def validate(trainer: Trainer, variables: Variables, rows: Rows) -> dict[str, Array]:
     """The held-out loss and its terms. Its draws are the same every time, so that epochs can be compared."""
     n, objective = len(rows.x), trainer.objective
@@ -111,7 +111,7 @@ def validate(trainer: Trainer, variables: Variables, rows: Rows) -> dict[str, Ar
     return objective.held_out_loss({name: pairs.sum(0) for name, pairs in sums.items()})
 
 
-@partitioned
+@jit_on_mesh
 def descend(trainer: Trainer, start: State, chunk: Chunk, sums: Any, finite: Array) -> tuple[State, Any, Array]:
     """Take the chunk's steps and add up their terms. If anything turns non-finite, give back the state before them."""
 

@@ -153,4 +153,4 @@ def _rv(x: Array, y: Array, weights: Array | None) -> tuple[Array, Faults]:
     first, second = (safe_divide(1, safe_sqrt(part.sum())) for part in jnp.split(jnp.diag(covariance), [p]))
     xx, xy, yy = covariance[:p, :p] * first**2, covariance[:p, p:] * first * second, covariance[p:, p:] * second**2
     value = safe_divide((xy**2).sum(), safe_sqrt((xx**2).sum() * (yy**2).sum()))
-    return value, [*row_faults(x=x, y=y), *weight_faults(weights)]
+    return value.astype(x.dtype), [*row_faults(x=x, y=y), *weight_faults(weights)]

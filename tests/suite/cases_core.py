@@ -143,12 +143,12 @@ def kmeans(x, y=None, weights=None):
     return flat(fit.centers, fit.inertia / 100)
 
 
-def aligned(x, y=LABELS, weights=None):
-    return linalg.procrustes(x, jnp.asarray(ROWS[:3])[y] ** 2, weights=weights, scale=True).transform(ROWS)
+def aligned(x, reference=ROWS**2, weights=None):
+    return linalg.procrustes(x, reference, weights=weights, scale=True).transform(ROWS)
 
 
 CASES = [
-    Case("linalg.procrustes", aligned, "z", weighted=aligned),
+    Case("linalg.procrustes", aligned, "z", weighted=lambda x, y, weights: aligned(x, np.cos(x), weights)),
     Case("sensitivity.jacobian", lambda x: sensitivity.jacobian(dimred.kernel_pca(x, 2), x), power=-1),
     Case("sensitivity.propagate", lambda x: sensitivity.propagate(dimred.kernel_pca(x, 2), x, 1).radii, power=-1),
     *map(cut_case, ["cut", "ncut", "volumes", "indicators"]),

@@ -86,6 +86,10 @@ def test_wrong_shapes_are_named(case):
 
 @cases(lambda case: case.raw)
 def test_no_variance_gives_finite_results(case):
+    if case.name == "losses.spectral":  # 0/0, and any finite value would reward a collapse
+        with pytest.raises(ValueError, match="constant or linearly dependent"):
+            case.call(np.ones_like(ROWS))
+        return
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", dimred.DimredWarning)
         assert jnp.isfinite(case.call(np.ones_like(ROWS))).all()

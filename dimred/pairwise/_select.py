@@ -13,8 +13,9 @@ from dimred._core import take
 def smallest(values: Float[Array, "b m"], k: int) -> tuple[Float[Array, "b k"], Int[Array, "b k"]]:
     """The k smallest of each row, in order, and their places. Ties go to the earlier place."""
     # Without the barrier a slice of the output turns top_k into a full sort on a CPU, which is 20 times slower.
-    negated, places = lax.optimization_barrier(lax.top_k(-values, k))
-    return -negated, places
+    # It must not take top_k's own pair, on which XLA aborts in a sharded program.
+    negated, places = lax.top_k(-values, k)
+    return lax.optimization_barrier((-negated, places))
 
 
 def smallest_by_groups(

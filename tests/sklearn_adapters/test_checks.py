@@ -35,7 +35,8 @@ ESTIMATORS = [estimator for family in FAMILIES.values() for estimator in family]
 
 
 WEIGHTS = "check_sample_weight_equivalence_on_dense_data"
-ROUNDING = "Weights and repeated rows must agree to 1e-7, which is below the rounding of float32."
+ORDER = "check_methods_sample_order_invariance"
+ROUNDING = "Two ways to the same numbers must agree to 1e-7, which is below the rounding of float32."
 BASIN = "The check shuffles the rows, so other starts are drawn, and they may end in another local minimum."
 PLACEMENT = "A fitted row that is placed anew has itself as a neighbour, so it lands near its own code, not on it."
 
@@ -44,6 +45,8 @@ def expected_failures(estimator):
     failures = {}
     if has_fit_parameter(estimator, "sample_weight"):
         failures |= {WEIGHTS: ROUNDING, "check_sample_weight_equivalence_on_sparse_data": ROUNDING}
+    if isinstance(estimator, (estimators.KernelPCA, estimators.KernelLDA)):
+        failures[ORDER] = ROUNDING
     if isinstance(estimator, estimators.KMeans):
         failures[WEIGHTS] = BASIN
     if isinstance(estimator, (estimators.SpectralEmbedding, *map(type, FAMILIES["maps"]))):
@@ -70,5 +73,5 @@ def test_checks(estimator, check, compiled):
 )
 def test_what_rounding_excuses_holds_in_float64(estimator, float64):
     for check in (getattr(estimator_checks, name) for name in expected_failures(estimator)):
-        if check.__name__ == WEIGHTS or get_tags(estimator).input_tags.sparse:
+        if "sparse" not in check.__name__ or get_tags(estimator).input_tags.sparse:
             check(type(estimator).__name__, estimator)

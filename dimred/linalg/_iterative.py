@@ -158,11 +158,13 @@ class _Lobpcg(Solver):
 
     def project(self, basis: Array, image: Array, width: int, norm: Array, n_steps: Array) -> Search:
         """Rayleigh–Ritz on `basis`, keeping the span of the new and the old Ritz vectors."""
-        values, rotation = jnp.linalg.eigh(matmul(basis.T, image))
+        # Rounding skews the basis a little more each step, which would stall a flat spectrum above the tolerance.
+        straighten = 1.5 * jnp.eye(basis.shape[1], dtype=basis.dtype) - matmul(basis.T, basis) / 2
+        values, rotation = jnp.linalg.eigh(matmul(straighten, matmul(matmul(basis.T, image), straighten)))
         norm = jnp.maximum(norm, jnp.abs(values).max())
         values, rotation = values[::-1][:width], rotation[:, ::-1][:, :width]
         old = jnp.eye(len(rotation), width, dtype=basis.dtype)
-        kept = jnp.linalg.qr(jnp.hstack([rotation, old]))[0]
+        kept = matmul(straighten, jnp.linalg.qr(jnp.hstack([rotation, old]))[0])
         basis, image = matmul(basis, kept), matmul(image, kept)
         errors = safe_divide(image[:, : self.k] - basis[:, : self.k] * values[None, : self.k], norm)
         return Search(basis, image, values, norm, jnp.linalg.norm(errors, axis=0).max(), n_steps)

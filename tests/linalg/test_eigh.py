@@ -146,3 +146,13 @@ def test_an_operator_of_low_rank():
     found = eigh_operator(with_spectrum(np.r_[2, 1, np.zeros(98)])[0], 100, 4)
     np.testing.assert_allclose(found.values, [2, 1, 0, 0], atol=1e-5)
     np.testing.assert_allclose(times(found.vectors.T, found.vectors), np.eye(4), atol=1e-5)
+
+
+def test_a_flat_spectrum_converges_with_orthonormal_vectors():
+    diagonal = np.float32(2 - np.random.default_rng(0).beta(1.5, 1.5, 3000))  # with the edge of a noise spectrum
+    found = eigh_operator(lambda v: diagonal[:, None] * v, 3000, 50)
+    assert found.ok
+    assert found.n_steps < 80
+    np.testing.assert_allclose(found.values, np.sort(diagonal)[:-51:-1], rtol=1e-5)
+    vectors = np.float64(found.vectors)
+    np.testing.assert_allclose(vectors.T @ vectors, np.eye(50), atol=3e-6)

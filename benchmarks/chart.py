@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+from matplotlib.ticker import LogLocator, NullLocator
 
 
 def leads(table: str) -> dict[str, tuple[float, str]]:
@@ -32,9 +33,9 @@ def main(arguments: list[str] | None = None) -> None:
         ax.barh(job, lead - 1, left=1, color="#0072b2" if lead >= 2 else "#999999" if lead >= 1 else "#d55e00")
         ax.text(1.04 * max(lead, 1), job, f"{lead:g}× {name}", va="center", fontsize=8)
     ax.axvline(2, color="black", linestyle=":", linewidth=1)
-    ax.set(xscale="log", xlim=(0.5, 150), xlabel="the fastest peer's time over dimred's")
-    ax.set_xticks([0.5, 1, 2, 5, 10, 20, 50], ["0.5", "1", "2", "5", "10", "20", "50"])
-    ax.margins(y=0.01)
+    ax.set(xscale="log", xlabel="the fastest peer's time over dimred's")
+    ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_locator=NullLocator())
+    ax.margins(x=0.2, y=0.01)
     ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(options.picture, dpi=100)
 

@@ -10,6 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
+from benchmarks import chart
 from benchmarks.__main__ import main as benchmark
 from examples import (
     bootstrap_band,
@@ -82,6 +83,23 @@ def test_the_benchmark_writes_a_table(tmp_path):
     _, _, ours, peer = (tmp_path / "table.md").read_text("utf-8").splitlines()
     assert float(re.search(r"dimred .* eigenvalue error (\S+)", ours)[1]) < 1e-4
     assert re.search(r"scikit-learn \| \S+ s \| \S+×", peer)
+
+
+def test_the_chart_shows_the_lead_over_the_fastest_peer(tmp_path):
+    table = """
+| job | library | warm | dimred's lead |
+| --- | --- | --- | --- |
+| two peers | dimred | 1 s |  |
+|  | slow | 12 s | 12.0× |
+|  | fast | 3 s | 3.0× |
+| no peer | dimred | 1 s |  |
+| a loss | dimred | 1 s |  |
+|  | fast | 0.4 s | 0.4× |
+"""
+    assert chart.leads(table) == {"two peers": (3, "fast"), "a loss": (0.4, "fast")}
+    (tmp_path / "table.md").write_text(table, "utf-8")
+    chart.main([str(tmp_path / "table.md"), str(tmp_path / "chart.png")])
+    assert_is_a_picture(tmp_path / "chart.png")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)

@@ -18,7 +18,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time dimred beside its peers.")
     parser.add_argument("cases", nargs="*", help=f"names, or their beginnings; all by default: {', '.join(CASES)}")
     parser.add_argument("--peer-python", default=sys.executable, help="the interpreter that has the peers")
-    parser.add_argument("--repeats", type=int, default=3, help="warm calls of each library")
+    parser.add_argument("--repeats", type=int, default=3, help="warm calls of each library; 0 compares first calls")
     parser.add_argument("--output", type=Path, default=Path("build/benchmarks.md"), help="where the table goes")
     options = parser.parse_args(arguments)
     if unknown := [start for start in options.cases if not any(name.startswith(start) for name in CASES)]:
@@ -41,19 +41,19 @@ def main(arguments: list[str] | None = None) -> None:
                 except FileNotFoundError as error:
                     print(f"{case.name} is left out: {error}", file=sys.stderr)
                     continue
-                write([case.title, *_cells(ours, "", _seconds(np.median(ours.from_numpy)))])
+                write([case.title, *_cells(ours, "")])
                 for peer in peers:
-                    write(["", *_cells(peer, f"{peer.seconds / ours.seconds:.1f}×", "")])
+                    write(["", *_cells(peer, f"{peer.seconds / ours.seconds:.1f}×")])
 
 
-def _cells(entry: Entry, lead: str, from_numpy: str) -> list[str]:
+def _cells(entry: Entry, lead: str) -> list[str]:
     quality = ", ".join(f"{name} {value:.4g}" for name, value in entry.scores.items())
     memory = f"{entry.peak / 1e9:.2f} GB"
-    return [entry.name, _seconds(entry.seconds), lead, _seconds(entry.first), from_numpy, memory, quality]
+    return [entry.name, _median(entry.warm), lead, _median([entry.first]), _median(entry.from_numpy), memory, quality]
 
 
-def _seconds(value: float) -> str:
-    return f"{value:.3g} s"
+def _median(seconds: list[float]) -> str:
+    return f"{np.median(seconds):.3g} s" if seconds else ""
 
 
 if __name__ == "__main__":

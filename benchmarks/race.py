@@ -32,7 +32,7 @@ class Entry:
 
     @property
     def seconds(self) -> float:
-        """The median warm call."""
+        """The median warm call, or the first call if it was the only one."""
         return float(np.median(self.warm or [self.first]))
 
 

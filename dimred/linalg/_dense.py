@@ -105,21 +105,25 @@ def decompose(a: Float[Array, "n n"], k: int, largest: bool = True) -> Spectrum:
     def improvable(state: tuple[Array, Array, Array]) -> Array:
         values, vectors, levels = state
         small = (jnp.abs(values) < RESOLVED * levels) & (levels > floor)
-        return (small[:k] & (sizes(vectors[:, :k]) < 10 * RESOLVED * levels[:k])).any()
+        return (small[:k] & (sizes(vectors[:, :k]) < levels[:k] / 10)).any()
 
     def refine(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         values, vectors, levels = state
         small = jnp.abs(values) < RESOLVED * levels
+        # A solver may leave ε of a large vector in a small one, as a GPU's does. A first-order rotation removes it.
+        coupling = matmul(vectors.T, matmul(a, vectors))
+        angles = jnp.where(~small[:, None] & small[None], safe_divide(coupling, values[:, None]), 0)
+        vectors -= matmul(vectors, angles - angles.T)
         inner = matmul(vectors.T, matmul(a, vectors))
         unresolved = jnp.where(small[:, None] & small[None], inner, 0)
         level = jnp.maximum(floor, jnp.abs(unresolved).sum(0).max())
-        # The resolved pairs are parked on the diagonal, apart and in order, so that they come back last and unchanged.
-        parked = jnp.diag(jnp.where(small, 0, 2 + jnp.arange(n, dtype=a.dtype) / n))
+        parked = jnp.diag(jnp.where(small, 0, 2))  # the resolved pairs, above the rest so that they come back last
         found, rotation = jnp.linalg.eigh(unresolved / level + parked)
         last = jnp.argsort(~small, stable=True)
         values = jnp.where(small[last], found * level, values[last])
         levels = jnp.where(small[last], jnp.minimum(level, levels[last] / 10), levels[last])
-        return arrange(values, matmul(vectors, rotation), levels)
+        refined = matmul(jnp.where(small[None], vectors, 0), rotation)
+        return arrange(values, jnp.where(small[last][None], refined, vectors[:, last]), levels)
 
     values, vectors = jnp.linalg.eigh(a)
     top = jnp.abs(values).max()

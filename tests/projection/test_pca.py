@@ -16,8 +16,11 @@ IRIS = datasets.load_iris(as_frame=True).data
 
 
 def test_iris():
+    with jax.enable_x64(True):
+        exact = np.asarray(pca(IRIS).eigenvalues)
+    np.testing.assert_allclose(exact, [4.200053, 0.241053, 0.077688, 0.023676], rtol=0, atol=5e-7)
     fit = pca(IRIS)
-    np.testing.assert_allclose(fit.eigenvalues, [4.200053, 0.241053, 0.077688, 0.023676], rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(fit.eigenvalues, exact, rtol=0, atol=8 * np.finfo(np.float32).eps * exact[0])
     assert [fit.n_components_for(share) for share in (0.5, 0.95, 1)] == [1, 2, 4]
     with pytest.raises(ValueError, match=r"these components hold 0\.9246"):
         fit.truncate(1).n_components_for(0.95)
@@ -56,8 +59,26 @@ def test_cancellation_in_the_moments(method):
     np.testing.assert_allclose(pca(x, method=method).eigenvalues, expected, rtol=1e-4)
 
 
+@pytest.fixture(params=["native", "rough"])
+def solver(request, monkeypatch):
+    """LAPACK spares the small entries of an ordered matrix. The rough solver, like a GPU's, errs by ε‖A‖ in all."""
+    native = jnp.linalg.eigh
+
+    def rough(a):
+        turn = np.linalg.qr(normal(*a.shape))[0].astype(a.dtype)
+        with jax.default_matmul_precision("highest"):
+            values, vectors = native(turn @ a @ turn.T)
+            return values, turn.T @ vectors
+
+    if request.param == "rough":
+        monkeypatch.setattr(jnp.linalg, "eigh", rough)
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
+
+
 @pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer])
-def test_whitening_columns_in_their_raw_units(load):
+def test_whitening_columns_in_their_raw_units(load, solver):
     x = load().data
     z = np.asarray(pca(x, whiten=True).transform(x), np.float64)
     np.testing.assert_allclose(z.T @ z / len(z), np.eye(x.shape[1]), atol=5e-3)

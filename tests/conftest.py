@@ -8,7 +8,7 @@ os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1]
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
 os.environ.setdefault(
     "XLA_FLAGS",
-    "--xla_cpu_parallel_codegen_split_count=1"
+    "--xla_gpu_deterministic_ops=true --xla_cpu_parallel_codegen_split_count=1"  # some tests compare two runs
     + (" --xla_cpu_use_fusion_emitters=false" if version("jaxlib").startswith("0.10.") else ""),
 )
 
@@ -25,6 +25,13 @@ hypothesis.settings.load_profile("seeded")
 @pytest.fixture
 def float64():
     with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture
+def full_precision():
+    """Flax's layers multiply in TF32 on a GPU."""
+    with jax.default_matmul_precision("highest"):
         yield
 
 

@@ -102,7 +102,7 @@ class Own(linen.Module):
         return linen.Dense(2)(linen.Dropout(0.1, deterministic=not train)(x))
 
 
-def test_own_modules_with_dropout_batch_statistics_and_a_sigmoid():
+def test_own_modules_with_dropout_batch_statistics_and_a_sigmoid(full_precision):
     x = 0.5 + ROWS / 20
     decoder = linen.Sequential([linen.Dense(5), linen.sigmoid])
     fit = dimred.autoencoder(KEY, x, 2, encoder=Own(), decoder=decoder, epochs=300, learning_rate=0.01)

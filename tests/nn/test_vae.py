@@ -70,7 +70,7 @@ def test_samples_follow_the_model(converged):
         np.testing.assert_allclose((samples @ vectors).var(0), spectrum, rtol=0.06, atol=1e-3)
 
 
-def test_an_interpolation_joins_two_reconstructions(converged):
+def test_an_interpolation_joins_two_reconstructions(converged, full_precision):
     expected = np.linspace(*np.asarray(converged.reconstruct(IRIS))[[0, 140]], 5)
     np.testing.assert_allclose(converged.interpolate(IRIS[0], IRIS[140:141], 5), expected, atol=1e-4)
 

@@ -110,8 +110,9 @@ def test_gradients_in_the_weights_and_the_bandwidth(float64):
 
 @pytest.mark.parametrize("statistic", [stats.hsic, stats.mmd_squared, stats.rv])
 def test_memory_is_linear_in_gradients_too(statistic):
-    x = jax.ShapeDtypeStruct((100_000, 10), np.float32)
-    assert jax.jit(jax.grad(statistic)).lower(x, x).compile().memory_analysis().temp_size_in_bytes < 100_000**2 / 10
+    n = 100_000 if jax.default_backend() == "cpu" else 400_000  # an accelerator's blocks take half a gigabyte each
+    x = jax.ShapeDtypeStruct((n, 10), np.float32)
+    assert jax.jit(jax.grad(statistic)).lower(x, x).compile().memory_analysis().temp_size_in_bytes < n**2 / 10
 
 
 def test_too_few_rows_are_named():

@@ -93,4 +93,5 @@ def test_the_program_does_not_grow_with_the_steps():
     ids=["pca", "tsne", "knn", "trustworthiness"],
 )
 def test_the_program_does_not_grow_with_the_rows(function):
-    assert program_size(function, 1_000_000) < 1.3 * program_size(function, 50_000)
+    n = 50_000 if jax.default_backend() == "cpu" else 200_000  # enough for the approximate search
+    assert program_size(function, 20 * n) < 1.3 * program_size(function, n)

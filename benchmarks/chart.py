@@ -31,11 +31,11 @@ def main(arguments: list[str] | None = None) -> None:
     figure, ax = plt.subplots(figsize=(9, 1 + 0.25 * len(ranked)), layout="constrained")
     for job, (lead, name) in ranked:
         ax.barh(job, lead - 1, left=1, color="#0072b2" if lead >= 2 else "#999999" if lead >= 1 else "#d55e00")
-        ax.text(1.04 * max(lead, 1), job, f"{lead:g}× {name}", va="center", fontsize=8)
+        ax.text(1.04 * max(lead, 2), job, f"{lead:.1f}× {name}", va="center", fontsize=8)
     ax.axvline(2, color="black", linestyle=":", linewidth=1)
     ax.set(xscale="log", xlabel="the fastest peer's time over dimred's")
     ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_locator=NullLocator())
-    ax.margins(x=0.2, y=0.01)
+    ax.margins(x=0.25, y=0.01)
     ax.spines[["top", "right"]].set_visible(False)
     figure.savefig(options.picture, dpi=100)
 

@@ -96,11 +96,13 @@ class _TrustRegion(Solver):
             jnp.where(kept, point, state.point),
             jnp.where(kept, value, state.value),
             jnp.where(kept, gradient, state.gradient),
-            jnp.where(state.converged & (gap >= state.gap / 2), 0, radius),
+            radius,
             gap,
             state.idle + (promised <= eps(point)),
             state.n_steps,
         )
+        stalled = state.converged & moved.converged & (gap >= state.gap / 2)
+        moved = moved.replace(radius=jnp.where(stalled, 0, radius))
         moved = jax.tree.map(lambda new, old: jnp.where(state.running, new, old) if new.ndim else new, moved, state)
         return moved.replace(n_steps=state.n_steps + count + 1)
 

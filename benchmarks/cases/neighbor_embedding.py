@@ -74,8 +74,8 @@ def _distance_gradient(dimred: Any, x: Any) -> Any:
     return jax.grad(distance, has_aux=True)(x)
 
 
-def _transform(module: Any, fit: Any, new: Any) -> Any:
-    return fit.transform(new)
+def _transform(module: Any, fit: Any, new: Any, **options: Any) -> Any:
+    return fit.transform(new, **options)
 
 
 def _open_transform(module: Any, fit: Any, new: np.ndarray) -> np.ndarray:
@@ -91,6 +91,7 @@ _TRANSFORM = (
     ours(_transform, np.asarray, prepare=_our_map),
     peer("openTSNE", "openTSNE", _open_transform, prepare=_open_map),
 )
+_NARROW = (ours(functools.partial(_transform, perplexity=5), np.asarray, prepare=_our_map), _TRANSFORM[1])
 _TSNE = (
     ours(lambda dimred, x: dimred.tsne(x), lambda fit: fit.embedding),
     peer("scikit-learn-intelex", "sklearnex.manifold", lambda module, x: module.TSNE(random_state=0).fit_transform(x)),
@@ -120,6 +121,7 @@ CASES = [
     Case("tsne-5k", "t-SNE, mixture 5,003 × 31", lambda: {"x": datasets.mixture(5003, 31)[0]}, _TSNE, scorer),
     Case("tsne-30k", "t-SNE, mixture 30,011 × 97", lambda: {"x": datasets.mixture(30_011, 97)[0]}, _TSNE, scorer),
     Case("transform-10k", "10,000 new rows on a t-SNE map of 60,000", _map_and_new_rows, _TRANSFORM, _accuracy),
+    Case("transform-narrow", "10,000 new rows, at openTSNE's perplexity of 5", _map_and_new_rows, _NARROW, _accuracy),
     Case(
         "space-20k", "t-SNE to 3, 20,000 of Fashion-50", lambda: {"x": datasets.fashion_50()[:20_000]}, _SPACE, scorer
     ),

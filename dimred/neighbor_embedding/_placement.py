@@ -18,6 +18,7 @@ from dimred.pairwise._distances import direct_sq_distances
 _MAX_STEPS = 1000
 _MARGIN = 1.2  # for rows that land outside the map
 _COARSEST = 1.2  # in kernel widths
+_FEWEST_CELLS = 768  # a small map is wide for its rows, and derivatives need the field's curvature to about 1%
 _MEDIAN_OF = 15
 
 
@@ -35,7 +36,8 @@ def place(
     if not grid or cost.gaussian:  # away from the points, a Gaussian's sum is far below the grid's error
         return exactly()
     n, n_axes = z.shape
-    mesh = grid_over(_MARGIN * extent(z), (2 if n_axes < 3 else 1) * fine_grid_size(n, n_axes), n_axes, cost)
+    size = fine_grid_size(n, n_axes)
+    mesh = grid_over(_MARGIN * extent(z), max(2 * size, _FEWEST_CELLS) if n_axes < 3 else size, n_axes, cost)
     too_coarse = batch_max(lax.stop_gradient(mesh.spacing > _COARSEST * cost.width()))
     return lax.cond(too_coarse, exactly, lambda: against(field_of(z, mesh), block_size(p.shape[1], 2**14)))
 

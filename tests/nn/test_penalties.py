@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import special
 
 import dimred
 from dimred import nn
@@ -94,7 +94,9 @@ def kernel(fit):
 
 
 def distance_from_the_prior(fit):
-    return max(stats.kstest(column, "norm").statistic for column in np.asarray(fit.transform(ROWS)).T)
+    """By the moments, which are all that a linear encoder can move. A KS statistic of so few rows is half noise."""
+    codes = np.asarray(fit.transform(ROWS))
+    return np.linalg.norm(codes.mean(0)) + np.linalg.norm(np.cov(codes.T, bias=True) - np.eye(2))
 
 
 def unexplained_labels(fit):

@@ -37,7 +37,8 @@ def search_approximately(
     ids = partition(x)
     query_ids, queries = (ids, x) if queries is None else (partition(queries), queries)
     n, m = len(x), len(queries)
-    centers = take(x, ids % n).mean(1)
+    blocks = take(x, ids % n)  # a copy, since rows gathered from all over `x` miss the cache
+    centers = blocks.mean(1)
     places = _places(query_ids, m)
 
     sample = jax.random.randint(key, (_SAMPLE,), 0, m, jnp.int32)
@@ -51,7 +52,7 @@ def search_approximately(
     threshold = jnp.sort(needed.ravel())[int((1 - _AIM) * needed.size)]
 
     def block(members: Array) -> tuple[Found, Array]:
-        return _search_block(x, ids, centers, take(queries, members), take(own, members), k, threshold)
+        return _search_block(x, ids, blocks, centers, take(queries, members), take(own, members), k, threshold)
 
     by_block = _map(block, query_ids % m, BLOCK * max(_ROUND, _slots(k), len(ids), k * x.shape[1]))
     found, doubtful = jax.tree.map(lambda part: take(part.reshape(-1, *part.shape[2:]), places), by_block)
@@ -68,7 +69,7 @@ def search_approximately(
 
 
 def _search_block(
-    x: Array, ids: Array, centers: Array, queries: Array, own: Array, k: int, threshold: Array
+    x: Array, ids: Array, blocks: Array, centers: Array, queries: Array, own: Array, k: int, threshold: Array
 ) -> tuple[Found, Array]:
     """Search blocks in the order of their votes, a round at a time, until the votes fall below `threshold`.
 
@@ -89,7 +90,7 @@ def _search_block(
         done, votes, searched, best = state
         _, chosen = lax.top_k(votes, group * groups)
         candidates = take(ids, chosen).ravel()
-        table = with_norms(take(x, candidates % n) - origin)
+        table = with_norms(take(blocks, jnp.minimum(chosen, len(blocks) - 1)).reshape(len(candidates), -1) - origin)
         squares = jnp.where(candidates[:, None] < n, scores_of(table, centered) + norms[None], jnp.inf)
         for g, part in enumerate(jnp.split(squares, groups)):
             best = jnp.minimum(best, _tagged(_bits(part), done + g, n_groups))

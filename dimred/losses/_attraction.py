@@ -14,6 +14,8 @@ from dimred.losses._costs import Cost
 from dimred.stats._divergences import p_log_q
 
 _CPU_COLUMNS = 4
+_CACHED_LISTS = 150_000  # beyond which the terms of one pass outgrow a CPU's cache
+_BLOCK_LISTS = 25_000
 
 
 class Affinities(Record):
@@ -74,25 +76,33 @@ def edge_squares(z: Float[Array, "n d"], edges: Graph) -> Array:
 
 
 class Springs(Record):
-    """Edges laid out for `pull`, as passes × columns × lists, and their graph without its lists."""
+    """Edges laid out for `pull`, as passes × columns × blocks × lists, and their graph without its lists."""
 
     indices: Array
     weights: Array
     graph: Graph
 
+    def joined(self, values: Array) -> Array:
+        """`values` with blocks × lists as one last axis, without the padding."""
+        return values.reshape(*values.shape[:-2], -1)[..., : len(self.graph.indices)]
+
     def attraction(self, z: Float[Array, "n d"], cost: Cost) -> Float[Array, ""]:
         """`attraction` of these edges, a pass at a time."""
 
         def one_pass(lists: tuple[Array, Array]) -> Array:
-            return attraction(z, self.graph.replace(indices=lists[0].T, weights=lists[1].T), cost)
+            indices, weights = (self.joined(part).T for part in lists)
+            return attraction(z, self.graph.replace(indices=indices, weights=weights), cost)
 
         return lax.map(one_pass, (self.indices, self.weights)).sum()
 
 
 def springs(edges: Graph) -> Springs:
     """Lay out the edges once, for many calls of `pull`."""
-    width = _CPU_COLUMNS if jax.default_backend() == "cpu" else edges.indices.shape[1]
-    return Springs(*in_passes(edges, width), edges.replace(indices=edges.indices[:, :0], weights=edges.weights[:, :0]))
+    n_lists, k = edges.indices.shape
+    on_cpu = jax.default_backend() == "cpu"
+    n_blocks = n_lists // _BLOCK_LISTS if on_cpu and n_lists > _CACHED_LISTS else 1
+    indices, weights = (_in_blocks(part, n_blocks) for part in in_passes(edges, _CPU_COLUMNS if on_cpu else k))
+    return Springs(indices, weights, edges.replace(indices=edges.indices[:, :0], weights=edges.weights[:, :0]))
 
 
 def pull(z: Float[Array, "n d"], layout: Springs, cost: Cost, n_passes: Array | None = None) -> Float[Array, "n d"]:
@@ -105,21 +115,37 @@ def pull(z: Float[Array, "n d"], layout: Springs, cost: Cost, n_passes: Array | 
     n_axes = z.shape[1]
     columns = list(jnp.pad(z, ((0, 0), (0, n_axes % 2))).T)
     planes = list(map(lax.complex, columns[::2], columns[1::2]))
-    sources = [layout.graph.at_sources(plane) for plane in planes]
+    last = len(layout.indices) if n_passes is None else n_passes
+    n_blocks = layout.indices.shape[2]
 
-    def one_pass(number: Array, totals: Any) -> Any:
-        indices, weights = take(layout.indices, number), take(layout.weights, number)
-        offsets = [source[None] - take(plane, indices) for source, plane in zip(sources, planes, strict=True)]
-        stiffness = weights * cost.stiffness(add_up(offset.real**2 + offset.imag**2 for offset in offsets))
+    def one_block(reactions: list[Array], block: tuple[Array, list[Array]]) -> Any:
+        place, sources = block
 
-        def add(offset: Array, own: Array, others: Array) -> tuple[Array, Array]:
-            forces = lax.complex(offset.real * stiffness, offset.imag * stiffness)
-            own += add_up(forces) if len(forces) <= _CPU_COLUMNS else forces.sum(0)
-            return own, others.at[indices.ravel()].add(forces.ravel(), **UNCHECKED)
+        def one_pass(number: Array, totals: Any) -> Any:
+            indices, weights = layout.indices[number, :, place], layout.weights[number, :, place]
+            offsets = [source[None] - take(plane, indices) for source, plane in zip(sources, planes, strict=True)]
+            stiffness = weights * cost.stiffness(add_up(offset.real**2 + offset.imag**2 for offset in offsets))
+            forces = [lax.complex(offset.real * stiffness, offset.imag * stiffness) for offset in offsets]
 
-        return [add(offset, *pair) for offset, pair in zip(offsets, totals, strict=True)]
+            def react(others: Array, force: Array) -> Array:
+                return others.at[indices.ravel()].add(force.ravel(), **UNCHECKED)
 
-    start = [(jnp.zeros_like(source), jnp.zeros_like(planes[0])) for source in sources]
-    totals = lax.fori_loop(0, len(layout.indices) if n_passes is None else n_passes, one_pass, start)
-    net = [layout.graph.sum_by_source(own) - others for own, others in totals]
+            def act(own: Array, force: Array) -> Array:
+                return own + (add_up(force) if len(force) <= _CPU_COLUMNS else force.sum(0))
+
+            return list(map(react, totals[0], forces)), list(map(act, totals[1], forces))
+
+        return lax.fori_loop(0, last, one_pass, (reactions, list(map(jnp.zeros_like, sources))))
+
+    sources = [_in_blocks(layout.graph.at_sources(plane), n_blocks) for plane in planes]
+    reactions, actions = lax.scan(one_block, list(map(jnp.zeros_like, planes)), (jnp.arange(n_blocks), sources))
+    net = [
+        layout.graph.sum_by_source(layout.joined(own)) - others for own, others in zip(actions, reactions, strict=True)
+    ]
     return 2 * jnp.stack([part for plane in net for part in (plane.real, plane.imag)][:n_axes], 1)
+
+
+def _in_blocks(values: Array, n_blocks: int) -> Array:
+    """The last axis as blocks × lists, padded with zeros."""
+    padding = [(0, 0)] * (values.ndim - 1) + [(0, -values.shape[-1] % n_blocks)]
+    return jnp.pad(values, padding).reshape(*values.shape[:-1], n_blocks, -1)

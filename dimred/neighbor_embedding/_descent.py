@@ -152,7 +152,7 @@ def descent_on(
 ) -> Descent:
     """The descent on KL(P‖Q), with grids of these `sizes`."""
     layout = springs(p.edges)
-    shares = jnp.cumsum(layout.weights.sum(2).sum(1))
+    shares = jnp.cumsum(layout.weights.sum(3).sum((1, 2)))
     return Descent(cost, layout, shares / shares[-1], p.rows, stable_step(cost, p.edges), schedule, free, sizes, rough)
 
 

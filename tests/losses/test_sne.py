@@ -8,6 +8,7 @@ from sklearn.manifold._t_sne import _kl_divergence
 
 from dimred import losses
 from dimred.graph import from_matrix, perplexity_graph
+from dimred.losses import _attraction
 from dimred.losses._attraction import affinities, attraction, pull, springs
 from dimred.losses._costs import as_cost
 from tests.oracles import central_difference, conditionals, map_cost, normal
@@ -120,6 +121,20 @@ def test_the_tuned_pull_is_the_gradient_of_the_attraction(name, options, n_axes)
     for graph in (perplexity_graph(normal(50, 5), 5, n_neighbors=15), from_matrix(scipy.sparse.csr_array(p + p.T))):
         edges = affinities(graph, cost).edges
         np.testing.assert_allclose(pull(z, springs(edges), cost), jax.grad(attraction)(z, edges, cost), atol=1e-6)
+
+
+@pytest.mark.parametrize("n_axes", [2, 3])
+def test_edges_in_padded_blocks_give_the_same_cost_and_pull(monkeypatch, n_axes):
+    monkeypatch.setattr(_attraction, "_CACHED_LISTS", 20)
+    monkeypatch.setattr(_attraction, "_BLOCK_LISTS", 7)
+    p, z = conditionals(normal(53, 5), 5, 15), jnp.asarray(normal(53, n_axes))
+    cost = as_cost("tsne", 1, z.dtype)
+    for graph in (perplexity_graph(normal(53, 5), 5, n_neighbors=15), from_matrix(scipy.sparse.csr_array(p + p.T))):
+        edges = affinities(graph, cost).edges
+        layout = springs(edges)
+        assert layout.indices.shape[2] > 1 or jax.default_backend() != "cpu"
+        actual = layout.attraction(z, cost), pull(z, layout, cost)
+        assert_same(actual, jax.value_and_grad(attraction)(z, edges, cost))
 
 
 def test_the_gradient_takes_linear_memory():

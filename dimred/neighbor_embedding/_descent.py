@@ -21,7 +21,6 @@ START_DEVIATION = 1e-4
 _LONGEST_MOVE = 5.0
 _STEPS_A_ROUND = 5
 _ROOM = 1.15  # for the growth of the map during a round
-_DENSE_ROWS = 4000  # below which the noise of a coarser grid shows in the final cost
 _SPACING = {1: 0.8, 2: 0.8, 3: 1.2}  # the coarsest at the end, in kernel widths
 _GRID_SIZES = {
     1: (1024, 8192, 65536),
@@ -109,9 +108,8 @@ class Descent(Solver):
 
     def stage(self, state: State) -> Array:
         """The smallest grid that is fine enough."""
-        n, n_axes = state.embedding.shape
-        coarseness = self.schedule.detail(state.n_steps)[1] if self.rough and n > _DENSE_ROWS else 1
-        spacing = _SPACING[n_axes] * coarseness
+        coarseness = self.schedule.detail(state.n_steps)[1] if self.rough else 1
+        spacing = _SPACING[state.embedding.shape[1]] * coarseness
         cells = _ROOM * extent(state.embedding) / (spacing * self.cost.width()) + BORDER
         return (cells > jnp.array(self.grid_sizes, cells.dtype)).sum(dtype=jnp.int32)
 

@@ -11,7 +11,7 @@ from dimred.losses._costs import Cost
 _FULL_EXAGGERATION = 0.6  # of the early steps; over the rest it fades
 _COOLING_STEPS = 15
 # By the part of the later steps that is over: the share of the weight whose edges pull, and a factor on the spacing.
-_DETAIL = {0.6: (0.72, 1.375), 0.85: (0.92, 1.0), math.inf: (1.0, 1.0)}
+_DETAIL = {0.0: (0.85, 1.375), 0.6: (0.72, 1.375), 0.85: (0.92, 1.0), math.inf: (1.0, 1.0)}
 _SMALL = 1000  # rows
 
 
@@ -47,6 +47,7 @@ class Schedule(Record):
         """The share of the weight whose edges must pull, and by how much the grid may be coarser than at the end.
 
         The nearest sixth of the neighbours unfold a map as well as all do, so the others join only towards the end.
+        The early phase needs a quarter of them, or it leaves some clusters in pieces.
         A run with no early phase goes on from a finished map, and has full detail throughout.
         """
         progress = jnp.where(self.early_end > 0, (step - self.early_end) / jnp.maximum(self.end - self.early_end, 1), 1)

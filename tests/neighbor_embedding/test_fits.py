@@ -28,10 +28,12 @@ def test_digits_on_the_grid():
 
 
 def test_unfolding_roughly_costs_no_quality(monkeypatch):
-    rough = tsne(DIGITS).kl
+    # Only a map of over 4,000 rows unfolds roughly. Shifted copies make many clusters, which a rough start can split.
+    x = np.vstack([np.roll(DIGITS.reshape(-1, 8, 8), shift, 2).reshape(-1, 64) for shift in (-1, 0, 1)])
+    rough = tsne(x).kl
     monkeypatch.setattr(_schedule, "_DETAIL", {np.inf: (1.0, 1.0)})
     jax.clear_caches()
-    plain = tsne(DIGITS).kl
+    plain = tsne(x).kl
     jax.clear_caches()
     assert rough != plain
     assert rough < 1.01 * plain

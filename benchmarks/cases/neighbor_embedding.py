@@ -10,7 +10,7 @@ from benchmarks import datasets
 from benchmarks.case import Case, ours, peer
 
 
-def scorer(x: np.ndarray, cost: str = "tsne") -> Callable[[np.ndarray], dict[str, float]]:
+def scorer(x: np.ndarray, cost: str = "tsne", **options: Any) -> Callable[[np.ndarray], dict[str, float]]:
     """The cost with P from 90 exact neighbours and the exact normaliser; local structure; global structure."""
     from scipy.spatial.distance import pdist
     from scipy.stats import spearmanr
@@ -22,7 +22,7 @@ def scorer(x: np.ndarray, cost: str = "tsne") -> Callable[[np.ndarray], dict[str
 
     def score(z: np.ndarray) -> dict[str, float]:
         return {
-            "KL": float(getattr(dimred.losses, cost)(z, graph, method="exact")),
+            "KL": float(getattr(dimred.losses, cost)(z, graph, method="exact", **options)),
             "recall": float(dimred.quality.neighbor_recall(x, z, 10)),
             "rank correlation": spearmanr(pdist(x[sample]), pdist(z[sample])).statistic,
         }
@@ -98,7 +98,7 @@ _TSNE = (
     peer("openTSNE", "openTSNE", lambda module, x: module.TSNE(n_jobs=-1, random_state=0).fit(x)),
 )
 _SPACE = (
-    ours(lambda dimred, x: dimred.tsne(x, 3), lambda fit: fit.embedding),
+    ours(lambda dimred, x: dimred.tsne(x, 3, dof=2), lambda fit: fit.embedding),  # scikit-learn's kernel
     peer("scikit-learn", "sklearn.manifold", lambda module, x: module.TSNE(3, random_state=0).fit_transform(x)),
 )
 _CONVERGED = (ours(lambda dimred, x: dimred.tsne(x, converge=True), lambda fit: fit.embedding),)
@@ -123,7 +123,11 @@ CASES = [
     Case("transform-10k", "10,000 new rows on a t-SNE map of 60,000", _map_and_new_rows, _TRANSFORM, _accuracy),
     Case("transform-narrow", "10,000 new rows, at openTSNE's perplexity of 5", _map_and_new_rows, _NARROW, _accuracy),
     Case(
-        "space-20k", "t-SNE to 3, 20,000 of Fashion-50", lambda: {"x": datasets.fashion_50()[:20_000]}, _SPACE, scorer
+        "space-20k",
+        "t-SNE to 3, 20,000 of Fashion-50",
+        lambda: {"x": datasets.fashion_50()[:20_000]},
+        _SPACE,
+        functools.partial(scorer, dof=2),
     ),
     Case("converged-fit", "converged t-SNE, digits", lambda: {"x": datasets.digits()}, _CONVERGED, scorer),
     Case("converged-gradient", "that fit and a gradient", lambda: {"x": datasets.digits()}, _GRADIENT, scorer),

@@ -1,7 +1,7 @@
 """What every method is built on: input handling, status, results, the blocked loop and the iteration driver."""
 
 from dimred._core.batches import Batch, each_batch, is_large_file, is_source, is_windowed, map_windows, windows
-from dimred._core.blocks import block_size, map_blocks, redo_rows, scan_blocks, sum_blocks
+from dimred._core.blocks import block_size, map_blocks, map_loops, redo_rows, scan_blocks, sum_blocks
 from dimred._core.driver import Solver, iterate
 from dimred._core.faults import (
     Fault,
@@ -117,6 +117,7 @@ __all__ = [
     "label_fault",
     "look_up",
     "map_blocks",
+    "map_loops",
     "map_shards",
     "map_windows",
     "matmul",

@@ -52,6 +52,13 @@ def map_blocks(function: Callable[[Any], Any], rows: PyTree, size: int) -> Any:
     return scan_blocks(lambda block, _: (function(block), None), rows, size)[0]
 
 
+def map_loops(function: Callable[[Any], Any], items: PyTree, cost: int) -> Any:
+    """One item at a time on a CPU, where a batch of loops runs as long as its longest; many on an accelerator."""
+    if jax.default_backend() == "cpu":
+        return lax.map(function, items)
+    return map_blocks(jax.vmap(function), items, block_size(cost))
+
+
 def sum_blocks(function: Callable[[Any, Array], Any], rows: PyTree, size: int) -> Any:
     """The sum of `function(block, fresh)` over the blocks; see `scan_blocks`."""
     return scan_blocks(lambda block, fresh: (None, function(block, fresh)), rows, size)[1]

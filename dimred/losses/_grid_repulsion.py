@@ -5,20 +5,33 @@ and their slopes read it back.
 """
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import Record, add_up, static
+from dimred._core import UNCHECKED, Record, add_up, block_size, map_blocks, or_ones, static, sum_blocks
 from dimred.losses._costs import Cost
 
 BORDER = 5  # cells that the splines need beyond the points
 LEAST_TOTAL = 0.02  # the least kernel sum of a row that stands clear of the grid's error
+
+_CROWDED = 4  # points a cell
+
+
+class Kernel(Protocol):
+    """What a grid needs of a `Cost`."""
+
+    def kernel(self, squares: Array) -> Array:
+        """k(r²)."""
+
+    def width(self) -> Any:
+        """The scale of its finest detail."""
 
 
 class Grid(Record):
@@ -34,7 +47,7 @@ def extent(z: Float[Array, "n d"]) -> Float[Array, ""]:
     return lax.stop_gradient(jnp.max(jnp.stack([column.max() - column.min() for column in z.T])))
 
 
-def grid_over(length: Array, size: int, n_axes: int, cost: Cost) -> Grid:
+def grid_over(length: Array, size: int, n_axes: int, cost: Kernel) -> Grid:
     """A grid that spans `length`. It is no finer than is of use, for then rounding would outweigh the slopes."""
     spacing = jnp.maximum(length / (size - BORDER), lax.stop_gradient(cost.width()) / 6)
     cells = jnp.arange(2 * size, dtype=length.dtype)
@@ -49,20 +62,16 @@ def repulsion(
     z: Float[Array, "n d"], grid: Grid, cost: Cost, rows: Array, weights: Array | None = None
 ) -> tuple[Array, Array, Array]:
     """The log normaliser, its gradient, and whether the points are dense enough for both to be accurate."""
-    stencil, charges = _stencil(z, _middle(z), grid), jnp.ones_like(rows) if weights is None else weights
-
-    def potential(charges: Array) -> Array:
-        return stencil.around(_convolve(stencil.spread(charges), grid.spectrum))
-
-    slope = stencil.slope
-    near = potential(charges)
-    totals = _read(near, stencil.splines) - jnp.minimum(charges, 1)
+    charges = or_ones(weights, z)
+    totals, slopes = field_of(z, grid, charges).with_slopes(z)
+    totals -= jnp.minimum(charges, 1)
     if not cost.by_row:
         total = jnp.maximum((charges * totals).sum(), LEAST_TOTAL * charges.sum())
-        return jnp.log(total), 2 * charges[:, None] * slope(near) / total, total > charges.sum()
+        return jnp.log(total), 2 * charges[:, None] * slopes / total, total > charges.sum()
     dense = ((totals > LEAST_TOTAL) | (rows == 0)).all()
     totals = jnp.maximum(totals, LEAST_TOTAL)
-    gradient = (rows / totals)[:, None] * slope(near) + charges[:, None] * slope(potential(rows / totals))
+    _, reactions = field_of(z, grid, rows / totals).with_slopes(z)
+    gradient = (rows / totals)[:, None] * slopes + charges[:, None] * reactions
     return (rows * jnp.log(totals)).sum(), gradient, dense
 
 
@@ -78,11 +87,27 @@ class Field(Record):
         stencil = _stencil(points, self.middle, self.grid)
         return _read(stencil.around(self.coefficients), stencil.splines)
 
+    def with_slopes(self, points: Float[Array, "m d"]) -> tuple[Float[Array, " m"], Float[Array, "m d"]]:
+        """The sum at each point, and its gradient there."""
 
-def field_of(z: Float[Array, "n d"], grid: Grid) -> Field:
-    """The field of the points `z`."""
+        def block(points: Array) -> tuple[Array, Array]:
+            stencil = _stencil(points, self.middle, self.grid)
+            near = stencil.around(self.coefficients)
+            return _read(near, stencil.splines), stencil.slope(near)
+
+        return map_blocks(block, points, block_size(4 ** points.shape[1], 2**18))
+
+
+def field_of(z: Float[Array, "n d"], grid: Grid, charges: Array | None = None) -> Field:
+    """The field of the points `z`, each times its charge."""
     middle = _middle(z)
-    return Field(_convolve(_stencil(z, middle, grid).spread(jnp.ones_like(z[:, 0])), grid.spectrum), middle, grid)
+
+    def block(rows: tuple[Array, Array], fresh: Array) -> Array:
+        return _stencil(rows[0], middle, grid).spread(jnp.where(fresh, rows[1], 0))
+
+    size = max(2 * _CROWDED * grid.size ** z.shape[1], block_size(4 ** z.shape[1], 2**18))
+    density = sum_blocks(block, (z, or_ones(charges, z)), size)
+    return Field(_convolve(density, grid.spectrum), middle, grid)
 
 
 class _Stencil(Record):
@@ -94,10 +119,19 @@ class _Stencil(Record):
     grid: Grid
 
     def spread(self, charges: Array) -> Array:
-        n_axes = len(self.splines)
+        (n, n_axes), size = self.corners.shape, self.grid.size
         patches = _patches(self.splines) * charges.reshape(-1, *[1] * n_axes)
-        empty, layout = jnp.zeros((self.grid.size,) * n_axes, charges.dtype), lax.ScatterDimensionNumbers(*self._axes())
-        return lax.scatter_add(empty, self.corners, patches, layout, mode="promise_in_bounds")
+        empty = jnp.zeros((size,) * n_axes, patches.dtype)
+        if n < _CROWDED * empty.size:
+            layout = lax.ScatterDimensionNumbers(*self._axes())
+            return lax.scatter_add(empty, self.corners, patches, layout, mode="promise_in_bounds")
+        # Adding whole rows of a table is twice as fast, so the patches of each corner are summed before they are laid.
+        cells = add_up(corner * size**power for power, corner in enumerate(self.corners.T[::-1]))
+        table = jnp.zeros((empty.size, 4**n_axes), empty.dtype).at[cells].add(patches.reshape(n, -1), **UNCHECKED)
+        return add_up(
+            lax.pad(column.reshape(empty.shape), empty.dtype.type(0), [(shift, -shift, 0) for shift in shifts])
+            for column, shifts in zip(table.T, itertools.product(range(4), repeat=n_axes), strict=True)
+        )
 
     def around(self, field: Array) -> Array:
         layout = lax.GatherDimensionNumbers(*self._axes())

@@ -1,6 +1,7 @@
 """Gradient descent on a map, with momentum and a gain for each coordinate."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,6 +15,8 @@ from dimred.losses._attraction import Affinities, Springs, pull, springs
 from dimred.losses._costs import Cost
 from dimred.losses._exact_repulsion import push
 from dimred.losses._grid_repulsion import BORDER, extent, grid_over, repulsion
+from dimred.losses._repulsion import log_normalizer
+from dimred.losses._split_repulsion import split_over
 from dimred.neighbor_embedding._schedule import Schedule
 
 START_DEVIATION = 1e-4
@@ -84,10 +87,11 @@ def stable_step(cost: Cost, edges: Graph) -> Array | None:
 
 
 class Descent(Solver):
-    """The tuned descent. Its stages are ever larger grids, and last the exact repulsion, which fits any map.
+    """The tuned descent. Its stages are ever larger grids, and last the split or exact repulsion, which fit any map.
 
     Attributes:
         shares: The share of the weight in the first pass of `springs`, in the first two, and so on.
+        split: Whether a map that outgrows the grids keeps the largest for its far field.
         rough: Whether to work with no more than the schedule's `detail`.
     """
 
@@ -99,11 +103,12 @@ class Descent(Solver):
     schedule: Schedule
     free: Array | None
     grid_sizes: tuple[int, ...] = static()
+    split: bool = static()
     rough: bool = static()
 
     @property
     def n_stages(self) -> int:
-        """One for each grid, and the exact one."""
+        """One for each grid, and the last."""
         return len(self.grid_sizes) + 1
 
     def stage(self, state: State) -> Array:
@@ -119,23 +124,36 @@ class Descent(Solver):
 
     def step(self, state: State, stage: int) -> State:
         """A few steps that share a grid."""
-        n, n_axes = state.embedding.shape
         count = jnp.minimum(_STEPS_A_ROUND, self.schedule.end - state.n_steps)
-        grid = None
-        if stage < len(self.grid_sizes):
-            grid = grid_over(_ROOM * extent(state.embedding), self.grid_sizes[stage], n_axes, self.cost)
+        push_apart = self._push(state.embedding, stage)
 
         def one(_: Array, state: State) -> State:
             z = state.embedding
-            exaggeration, momentum, rate = self.schedule.at(state.n_steps, n, self.cost)
-            away = push(z, self.cost, self.rows) if grid is None else repulsion(z, grid, self.cost, self.rows)[1]
-            together = self._pull(z, state.n_steps)
+            exaggeration, momentum, rate = self.schedule.at(state.n_steps, len(z), self.cost)
+            together, away = self._pull(z, state.n_steps), push_apart(z)
             if self.free is not None:
                 together, away = together * self.free[:, None], away * self.free[:, None]
             return update(state, together, away, exaggeration, momentum, rate, self.longest_step)
 
         state = lax.fori_loop(jnp.int32(0), count, one, state)
         return _kept_open(state) if self.free is None else state
+
+    def log_normalizer(self, z: Array, grid: bool) -> Array:
+        """That of the finished map, to the accuracy of a reported cost."""
+        if grid and self.split:
+            return split_over(z, extent(z), self.grid_sizes[-1], self.cost).repulsion(z)[0]
+        return log_normalizer(z, self.cost, self.rows, None, grid)
+
+    def _push(self, start: Array, stage: int) -> Callable[[Array], Array]:
+        """The repulsion of the maps near `start`."""
+        length = _ROOM * extent(start)
+        if stage < len(self.grid_sizes):
+            grid = grid_over(length, self.grid_sizes[stage], start.shape[1], self.cost)
+            return lambda z: repulsion(z, grid, self.cost, self.rows)[1]
+        if self.split:
+            split = split_over(start, length, self.grid_sizes[-1], self.cost)
+            return lambda z: split.repulsion(z)[1]
+        return lambda z: push(z, self.cost, self.rows)
 
     def _pull(self, z: Array, step: Array) -> Array:
         if not self.rough:
@@ -144,20 +162,23 @@ class Descent(Solver):
         return pull(z, self.springs, self.cost, last + 1) / self.shares[last]
 
 
-@functools.partial(jax.jit, static_argnames=("sizes", "rough"))
+@functools.partial(jax.jit, static_argnames=("n_axes", "grid", "rough"))
 def descent_on(
-    p: Affinities, cost: Cost, schedule: Schedule, free: Array | None, sizes: tuple[int, ...], rough: bool
+    p: Affinities, cost: Cost, schedule: Schedule, free: Array | None, n_axes: int, grid: bool, rough: bool
 ) -> Descent:
-    """The descent on KL(P‖Q), with grids of these `sizes`."""
+    """The descent on KL(P‖Q), with or without a `grid`."""
     layout = springs(p.edges)
     shares = jnp.cumsum(layout.weights.sum(3).sum((1, 2)))
-    return Descent(cost, layout, shares / shares[-1], p.rows, stable_step(cost, p.edges), schedule, free, sizes, rough)
+    split = grid and n_axes == 3 and not cost.gaussian
+    sizes = _grid_sizes(len(p.rows), n_axes, split) if grid else ()
+    longest_step = stable_step(cost, p.edges)
+    return Descent(cost, layout, shares / shares[-1], p.rows, longest_step, schedule, free, sizes, split, rough)
 
 
-def grid_sizes(n_rows: int, n_axes: int) -> tuple[int, ...]:
+def _grid_sizes(n_rows: int, n_axes: int, split: bool) -> tuple[int, ...]:
     """The grids that a map of this many points can need and gain from."""
     sizes = _GRID_SIZES[n_axes]
-    most = min(256 * n_rows, n_rows**2 // (16 if n_axes < 3 else 200))
+    most = 8 * n_rows if split else min(256 * n_rows, n_rows**2 // (16 if n_axes < 3 else 200))
     return tuple(size for size in sizes if size <= sizes[1] or size**n_axes <= most)
 
 

@@ -60,7 +60,7 @@ def tsne(
         ridge: With `converge`, the weight of the map's variance over n in the cost. Without it many maps would expand
             for ever. The default moves one that would not by about a part in 10,000.
         fixed: A mask of the rows that stay where the array `init` puts them. The others start there too.
-        dof: ν. Below 1 the tails are heavier and the clusters finer.
+        dof: ν. Below 1 the tails are heavier and the clusters finer. In three dimensions 2 keeps more neighbours.
         exaggeration: A factor on the attraction after the early phase. Above 1 it draws clusters tighter.
         early_exaggeration: That factor at first; it fades to `exaggeration` over the last 40% of the early steps.
         early_steps: The length of the early phase: 100, or half of `n_steps` if that is less.

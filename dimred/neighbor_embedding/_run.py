@@ -12,9 +12,9 @@ from dimred._core.newton import Iterate
 from dimred.graph import Graph
 from dimred.losses._attraction import Affinities, affinities
 from dimred.losses._costs import Cost
-from dimred.losses._repulsion import log_normalizer, uses_grid
+from dimred.losses._repulsion import uses_grid
 from dimred.losses._sne import affinity_faults, divergence
-from dimred.neighbor_embedding._descent import Descent, State, descent_on, grid_sizes, nearby_order
+from dimred.neighbor_embedding._descent import Descent, State, descent_on, nearby_order
 from dimred.neighbor_embedding._polish import Objective, polish, require_polishable, stationary_map
 from dimred.neighbor_embedding._schedule import Schedule
 
@@ -74,11 +74,11 @@ class _Plan(Result):
 
 def _descend(state: State, graph: Graph, settings: Settings) -> End:
     z, cost = state.embedding, settings.cost
-    sizes = grid_sizes(*z.shape) if uses_grid(settings.method, z, _EXACT_ROWS) else ()
+    grid = uses_grid(settings.method, z, _EXACT_ROWS)
     rough = len(z) > _FULL_DETAIL_ROWS and not graph.symmetric and not cost.gaussian
     # Two programs, and one copy of the edges dropped, keep a million rows under 4 GB.
     plan = _prepare(state, graph, settings)
-    descent = descent_on(plan.p, cost, settings.schedule, plan.free, sizes, rough)
+    descent = descent_on(plan.p, cost, settings.schedule, plan.free, z.shape[1], grid, rough)
     plan = plan.replace(p=plan.p.replace(edges=descent.springs.graph))
     state = iterate(descent, plan.start, settings.schedule.end, cost.name)
     return _finish(state, plan, descent, uses_grid(settings.method, z))
@@ -108,7 +108,7 @@ def _prepare(state: State, graph: Graph, settings: Settings) -> tuple[_Plan, Fau
 def _finish(state: State, plan: _Plan, descent: Descent, grid: bool) -> tuple[End, Faults]:
     z = state.embedding
     kl = plan.p.neg_entropy + descent.springs.attraction(z, descent.cost)
-    kl += log_normalizer(z, descent.cost, descent.rows, None, grid)
+    kl += descent.log_normalizer(z, grid)
     z = z if plan.places is None else take(z, plan.places)
     diverged = ~jnp.isfinite(kl) & plan.ok
     return End(z, kl, state.n_steps, state.residual), [

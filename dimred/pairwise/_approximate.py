@@ -1,22 +1,21 @@
 """Approximate nearest neighbours: each block of queries searches the blocks of rows that its members vote for."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
-from dimred._core import block_size, eps, map_blocks, matmul, redo_rows, safe_divide, take
+from dimred._core import eps, map_loops, matmul, redo_rows, safe_divide, take
 from dimred.pairwise._distances import product_error
 from dimred.pairwise._exact import Found, rank, scores_of, search_euclidean, with_norms
-from dimred.pairwise._partition import BLOCK, partition
+from dimred.pairwise._partition import BLOCK, in_row_order, partition, places_of
 from dimred.pairwise._select import smallest_keys
 
 _LEAST_RECALL = 0.92  # 0.9, and two standard errors of the sample
 _AIM = 0.97  # the share of a sample's true neighbours that must lie in the blocks searched
 _SAMPLE = 256
 _ROUND = 2048  # rows searched at a time
+_FEW_BLOCKS = 2500  # beyond which fewer queries vote, or the votes would cost as much as the search
 _DOUBT = 0.02  # rounding, as a share of the k-th squared distance, beyond which a query is searched exactly
 _NOTHING = 0x7F800000  # the bits of float32 infinity
 
@@ -39,7 +38,6 @@ def search_approximately(
     n, m = len(x), len(queries)
     blocks = take(x, ids % n)  # a copy, since rows gathered from all over `x` miss the cache
     centers = blocks.mean(1)
-    places = _places(query_ids, m)
 
     sample = jax.random.randint(key, (_SAMPLE,), 0, m, jnp.int32)
     true_squares, true_indices = search_euclidean(x, queries[sample], own[sample], k)
@@ -47,15 +45,15 @@ def search_approximately(
     def votes_for_truth(one: tuple[Array, Array]) -> Array:
         return _votes(take(queries, query_ids[one[0]] % m), centers)[one[1]]
 
-    asked = places[sample] // BLOCK, _places(ids, n)[true_indices] // BLOCK
-    needed = _map(votes_for_truth, asked, BLOCK * len(ids))
+    asked = places_of(query_ids, m)[sample] // BLOCK, places_of(ids, n)[true_indices] // BLOCK
+    needed = map_loops(votes_for_truth, asked, BLOCK * len(ids))
     threshold = jnp.sort(needed.ravel())[int((1 - _AIM) * needed.size)]
 
     def block(members: Array) -> tuple[Found, Array]:
         return _search_block(x, ids, blocks, centers, take(queries, members), take(own, members), k, threshold)
 
-    by_block = _map(block, query_ids % m, BLOCK * max(_ROUND, _slots(k), len(ids), k * x.shape[1]))
-    found, doubtful = jax.tree.map(lambda part: take(part.reshape(-1, *part.shape[2:]), places), by_block)
+    by_block = map_loops(block, query_ids % m, BLOCK * max(_ROUND, _slots(k), len(ids), k * x.shape[1]))
+    found, doubtful = in_row_order(by_block, query_ids, m)
 
     def recall(squares: Array) -> Array:  # by distance, so that a tied row counts as found
         return (squares[sample] <= true_squares[:, -1:] * (1 + 16 * eps(x))).mean(dtype=x.dtype)
@@ -119,6 +117,7 @@ def _search_block(
 
 def _votes(queries: Array, centers: Array) -> Array:
     """How much the queries favour each block: each gives its nearest centre 1, and the others steeply less."""
+    queries = queries[:: min(8, 1 + len(centers) // _FEW_BLOCKS)]
     origin = queries.mean(0, keepdims=True)
     centered = queries - origin
     squares = jnp.maximum(scores_of(with_norms(centers - origin), centered) + (centered**2).sum(1)[None], 0)
@@ -144,14 +143,3 @@ def _tagged(keys: Array, tags: Array, n_tags: int) -> Array:
 
 def _tag(keys: Array, n_tags: int) -> Array:
     return keys & ((1 << (n_tags - 1).bit_length()) - 1)
-
-
-def _places(ids: Array, n: int) -> Int[Array, " n"]:
-    return jnp.zeros(ids.size, jnp.int32).at[ids.ravel()].set(jnp.arange(ids.size, dtype=jnp.int32))[:n]
-
-
-def _map(function: Any, items: Any, cost: int) -> Any:
-    """One item at a time on a CPU, where a batch of loops runs as long as its longest; many on an accelerator."""
-    if jax.default_backend() == "cpu":
-        return lax.map(function, items)
-    return map_blocks(jax.vmap(function), items, block_size(cost))

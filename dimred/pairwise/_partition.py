@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PyTree
 
 from dimred._core import safe_divide, take
 
@@ -37,6 +37,17 @@ def partition(x: Float[Array, "n p"]) -> Int[Array, "blocks 128"]:
         return take(ids.ravel(), order)
 
     return lax.fori_loop(jnp.int32(0), jnp.int32(levels), split, places.astype(jnp.int32))
+
+
+def places_of(ids: Int[Array, "blocks size"], n: int) -> Int[Array, " n"]:
+    """Where each of the n rows stands in a flattened `partition`."""
+    return jnp.zeros(ids.size, jnp.int32).at[ids.ravel()].set(jnp.arange(ids.size, dtype=jnp.int32))[:n]
+
+
+def in_row_order(by_block: PyTree, ids: Int[Array, "blocks size"], n: int) -> PyTree:
+    """Arrays that begin with the two axes of a `partition`, as arrays with a row for each of the n rows."""
+    places = places_of(ids, n)
+    return jax.tree.map(lambda part: take(part.reshape(-1, *part.shape[2:]), places), by_block)
 
 
 def _along_principal_axis(rows: Float[Array, "blocks size p"], parts: Int[Array, " blocks"]) -> Array:

@@ -73,6 +73,13 @@ def test_other_dimensions(n_axes, method, least):
     assert quality.knn_accuracy(fit.embedding, LABELS[:600], 3) > least
 
 
+def test_clusters_in_three_dimensions_are_as_good_on_the_grid():
+    x = make_blobs(1200, 20, centers=12, center_box=(-30, 30), random_state=1)[0]
+    fit = tsne(x, 3, method="grid")
+    assert fit.kl == pytest.approx(map_cost("tsne", fit.embedding, conditionals(x, 30, 90))[0], abs=2e-3)
+    assert fit.kl < 1.02 * tsne(x, 3, method="exact").kl
+
+
 def test_the_whole_large_fit_is_traceable():
     x, y = make_blobs(8000, 10, centers=8, random_state=0)
     fit = jax.jit(tsne)(x)

@@ -23,7 +23,7 @@ class SparseRows(Record):
     Attributes:
         values: blocks × chunks × length.
         columns: The column of each value.
-        rows: blocks × chunks, the row of each chunk, in order and with none left out.
+        rows: blocks × chunks, the row of each chunk, in order.
     """
 
     values: Array
@@ -32,23 +32,21 @@ class SparseRows(Record):
     n_rows: int = static()
 
     def __matmul__(self, vectors: Float[Array, "p k"]) -> Float[Array, "n k"]:
-        (size, length), k = self.values.shape[1:], vectors.shape[1]
+        length, k = self.values.shape[2], vectors.shape[1]
         if k > _LANES // 2:  # whole vector registers halve the time
             vectors = jnp.pad(vectors, ((0, 0), (0, -k % _LANES)))
 
         # The plain `segment_sum(values * vectors[columns], rows)` writes k numbers to memory for every entry.
         @jax.checkpoint
-        def sums(values: Array, columns: Array, rows: Array) -> Array:
-            chunks = add_up(values[:, j, None] * take(vectors, columns[:, j]) for j in range(length))
-            return jnp.zeros_like(chunks).at[rows - rows[0]].add(chunks, indices_are_sorted=True, **UNCHECKED)
+        def chunk_sums(values: Array, columns: Array) -> Array:
+            return add_up(values[:, j, None] * take(vectors, columns[:, j]) for j in range(length))
 
         def step(total: Array, block: tuple[Array, Array, Array]) -> tuple[Array, None]:
-            first = block[2][0]
-            updated = lax.dynamic_slice_in_dim(total, first, size) + sums(*block)
-            return lax.dynamic_update_slice_in_dim(total, updated, first, 0), None
+            values, columns, rows = block
+            return total.at[rows].add(chunk_sums(values, columns), indices_are_sorted=True, **UNCHECKED), None
 
-        zeros = jnp.zeros((self.n_rows + size, vectors.shape[1]), vectors.dtype)
-        return lax.scan(step, zeros, (self.values, self.columns, self.rows))[0][: self.n_rows, :k]
+        zeros = jnp.zeros((self.n_rows, vectors.shape[1]), vectors.dtype)
+        return lax.scan(step, zeros, (self.values, self.columns, self.rows))[0][:, :k]
 
 
 def as_csr(name: str, matrix: Any) -> Any:

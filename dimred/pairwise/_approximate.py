@@ -9,10 +9,12 @@ from dimred._core import eps, map_loops, matmul, redo_rows, safe_divide, take
 from dimred.pairwise._distances import product_error
 from dimred.pairwise._exact import Found, rank, scores_of, search_euclidean, with_norms
 from dimred.pairwise._partition import BLOCK, in_row_order, partition, places_of
+from dimred.pairwise._refine import refine, refining_cost
 from dimred.pairwise._select import smallest_keys
 
 _LEAST_RECALL = 0.92  # 0.9, and two standard errors of the sample
 _AIM = 0.97  # the share of a sample's true neighbours that must lie in the blocks searched
+_AIM_BEFORE_REFINING = 0.95
 _SAMPLE = 256
 _ROUND = 2048  # rows searched at a time
 _FEW_BLOCKS = 2500  # beyond which fewer queries vote, or the votes would cost as much as the search
@@ -31,8 +33,10 @@ def search_approximately(
     """Like `search_euclidean`, with the recall that was measured on a sample of the queries.
 
     The sample's exact neighbours set how many votes a block needs to be searched, so the search is as wide as this
-    data needs. Should the recall still fall short, it is widened to all rows.
+    data needs. Where the last few neighbours lie in very many blocks, they are found through the others instead.
+    Should the recall still fall short, the search is widened to all rows.
     """
+    may_refine = queries is None and len(x) > 4 * refining_cost(k)
     ids = partition(x)
     query_ids, queries = (ids, x) if queries is None else (partition(queries), queries)
     n, m = len(x), len(queries)
@@ -42,18 +46,20 @@ def search_approximately(
     sample = jax.random.randint(key, (_SAMPLE,), 0, m, jnp.int32)
     true_squares, true_indices = search_euclidean(x, queries[sample], own[sample], k)
 
-    def votes_for_truth(one: tuple[Array, Array]) -> Array:
-        return _votes(take(queries, query_ids[one[0]] % m), centers)[one[1]]
-
-    asked = places_of(query_ids, m)[sample] // BLOCK, places_of(ids, n)[true_indices] // BLOCK
-    needed = map_loops(votes_for_truth, asked, BLOCK * len(ids))
-    threshold = jnp.sort(needed.ravel())[int((1 - _AIM) * needed.size)]
+    asking = take(query_ids, places_of(query_ids, m)[sample] // BLOCK) % m
+    votes = map_loops(lambda members: _votes(take(queries, members), centers), asking, BLOCK * len(ids))
+    needed = jnp.sort(jnp.take_along_axis(votes, places_of(ids, n)[true_indices] // BLOCK, 1).ravel())
+    wide, narrow = (needed[int((1 - aim) * needed.size)] for aim in (_AIM, _AIM_BEFORE_REFINING))
+    refining = may_refine and ((votes >= wide) & (votes < narrow)).sum(1).mean() * BLOCK > refining_cost(k)
+    threshold = jnp.where(refining, narrow, wide)
 
     def block(members: Array) -> tuple[Found, Array]:
         return _search_block(x, ids, blocks, centers, take(queries, members), take(own, members), k, threshold)
 
     by_block = map_loops(block, query_ids % m, BLOCK * max(_ROUND, _slots(k), len(ids), k * x.shape[1]))
     found, doubtful = in_row_order(by_block, query_ids, m)
+    if may_refine:
+        found = lax.cond(refining, lambda: refine(x, own, found[1]), lambda: found)
 
     def recall(squares: Array) -> Array:  # by distance, so that a tied row counts as found
         return (squares[sample] <= true_squares[:, -1:] * (1 + 16 * eps(x))).mean(dtype=x.dtype)

@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 from sklearn.neighbors import NearestNeighbors
 
 from dimred import Status
-from dimred.pairwise import Neighbors, _approximate, knn
+from dimred.pairwise import Neighbors, _approximate, _refine, knn
 from dimred.pairwise._partition import partition
 from dimred.pairwise._select import smallest_by_groups, smallest_keys
 from tests.oracles import nearest, normal
@@ -103,6 +103,27 @@ def test_a_search_that_falls_short_is_widened(monkeypatch):
     found = knn(x, 4, method="approximate")
     assert found.recall == 1
     assert true_recall(found, x) == 1
+
+
+def test_refining_takes_the_nearest_among_the_neighbours_of_neighbours():
+    x, own = normal(300, 5), np.arange(300, dtype=np.int32)
+    lists = np.int32([np.random.default_rng(i).permutation(np.delete(own, i))[:6] for i in own])
+    squares, indices = jax.jit(_refine.refine)(x, own, lists)
+    for i in own:
+        candidates = np.setdiff1d(np.union1d(lists[i], lists[lists[i]]), i)
+        expected = np.sort(((x[candidates] - x[i]) ** 2).sum(1))[:6]
+        np.testing.assert_allclose([squares[i], ((x[indices[i]] - x[i]) ** 2).sum(1)], [expected] * 2, rtol=1e-5)
+
+
+def test_a_search_that_would_be_wide_is_refined_to_a_higher_recall(monkeypatch):
+    x = normal(20_011, 10)
+    plain = true_recall(knn(x, 15, method="approximate"), x)
+    monkeypatch.setattr(_refine, "_GATHER_COST", 0.1)  # so that it pays as it does for a million rows
+    jax.clear_caches()
+    found = knn(x, 15, method="approximate")
+    jax.clear_caches()
+    assert 1 > true_recall(found, x) > plain + 0.01
+    assert found.recall == pytest.approx(true_recall(found, x), abs=0.01)
 
 
 def test_the_partition_lists_each_row_once_in_compact_blocks():

@@ -69,3 +69,11 @@ def mixture(n_rows: int, width: int, n_clusters: int = 23, rank: int = 12) -> tu
         basis = random.standard_normal((rank, width)) / np.sqrt(np.arange(1, rank + 1))[:, None]
         rows[members] += 2 * random.standard_normal(width) + random.standard_normal((members.sum(), rank)) @ basis
     return rows, labels
+
+
+def embeddings(n_rows: int, width: int = 768) -> np.ndarray:
+    """Rows like a text encoder's: a `mixture` of many topics, far from the origin, and a tenth of them repeated."""
+    rows = mixture(n_rows, width, n_clusters=200, rank=32)[0]
+    rows += 3
+    rows[::10] = rows[1::10]
+    return rows

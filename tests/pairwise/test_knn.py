@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 from sklearn.neighbors import NearestNeighbors
 
 from dimred import Status
-from dimred.pairwise import Neighbors, _approximate, _refine, knn
+from dimred.pairwise import Neighbors, _plan, _refine, knn
 from dimred.pairwise._partition import partition
 from dimred.pairwise._select import smallest_by_groups, smallest_keys
 from tests.oracles import nearest, normal
@@ -98,7 +98,7 @@ def test_approximate_queries_under_jit_with_a_gradient():
 
 
 def test_a_search_that_falls_short_is_widened(monkeypatch):
-    monkeypatch.setattr(_approximate, "_AIM", 0.01)
+    monkeypatch.setattr(_plan, "_AIM", 0.01)
     x = normal(9001, 40)
     found = knn(x, 4, method="approximate")
     assert found.recall == 1
@@ -124,6 +124,20 @@ def test_a_search_that_would_be_wide_is_refined_to_a_higher_recall(monkeypatch):
     jax.clear_caches()
     assert 1 > true_recall(found, x) > plain + 0.01
     assert found.recall == pytest.approx(true_recall(found, x), abs=0.01)
+
+
+@pytest.mark.parametrize("with_queries", [False, True])
+def test_many_clusters_are_regrouped_so_that_the_search_stays_narrow(monkeypatch, with_queries):
+    rows = make_blobs(40_006, 64, centers=40, cluster_std=6, random_state=0)[0].astype(np.float32)
+    x, queries = (rows[::2], rows[1::2]) if with_queries else (rows, None)
+    sample, asking = np.arange(256), x if queries is None else queries
+    radii, truth = NearestNeighbors().fit(x.astype(np.float64)).kneighbors(asking[sample], 5)
+    split = jax.jit(lambda *given: _plan.plan_search(*given))(x, queries, sample, truth)
+    monkeypatch.setattr(_plan, "_LONG_SEARCH", 0)
+    regrouped = jax.jit(lambda *given: _plan.plan_search(*given))(x, queries, sample, truth)
+    assert regrouped.cost < split.cost / 2
+    found = knn(x, 4 + with_queries, queries=queries, method="approximate")
+    assert (found.distances[sample] <= radii[:, -1:] * (1 + 1e-5)).mean() > 0.92
 
 
 def test_the_partition_lists_each_row_once_in_compact_blocks():

@@ -113,8 +113,8 @@ class Descent(Solver):
 
     def stage(self, state: State) -> Array:
         """The smallest grid that is fine enough."""
-        coarseness = self.schedule.detail(state.n_steps)[1] if self.rough else 1
-        spacing = _SPACING[state.embedding.shape[1]] * coarseness
+        n, n_axes = state.embedding.shape
+        spacing = _SPACING[n_axes] * (self.schedule.detail(state.n_steps, n)[1] if self.rough else 1)
         cells = _ROOM * extent(state.embedding) / (spacing * self.cost.width()) + BORDER
         return (cells > jnp.array(self.grid_sizes, cells.dtype)).sum(dtype=jnp.int32)
 
@@ -158,7 +158,7 @@ class Descent(Solver):
     def _pull(self, z: Array, step: Array) -> Array:
         if not self.rough:
             return pull(z, self.springs, self.cost)
-        last = (self.shares[:-1] < self.schedule.detail(step)[0]).sum(dtype=jnp.int32)
+        last = (self.shares[:-1] < self.schedule.detail(step, len(z))[0]).sum(dtype=jnp.int32)
         return pull(z, self.springs, self.cost, last + 1) / self.shares[last]
 
 

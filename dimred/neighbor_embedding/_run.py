@@ -19,7 +19,6 @@ from dimred.neighbor_embedding._polish import Objective, polish, require_polisha
 from dimred.neighbor_embedding._schedule import Schedule
 
 _EXACT_ROWS = {1: 1000, 2: 1000, 3: 4000}
-_FULL_DETAIL_ROWS = 4000  # up to which less detail saves next to no time, and shows in the final cost
 _CACHED_ROWS = 40_000  # beyond which a map outgrows a core's cache, and the order of its rows matters
 
 
@@ -75,7 +74,7 @@ class _Plan(Result):
 def _descend(state: State, graph: Graph, settings: Settings) -> End:
     z, cost = state.embedding, settings.cost
     grid = uses_grid(settings.method, z, _EXACT_ROWS)
-    rough = len(z) > _FULL_DETAIL_ROWS and not graph.symmetric and not cost.gaussian
+    rough = len(z) > _EXACT_ROWS[2] and not graph.symmetric and not cost.gaussian
     # Two programs, and one copy of the edges dropped, keep a million rows under 4 GB.
     plan = _prepare(state, graph, settings)
     descent = descent_on(plan.p, cost, settings.schedule, plan.free, z.shape[1], grid, rough)

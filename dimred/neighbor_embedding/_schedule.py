@@ -11,8 +11,10 @@ from dimred.losses._costs import Cost
 _FULL_EXAGGERATION = 0.6  # of the early steps; over the rest it fades
 _COOLING_STEPS = 15
 # By the part of the later steps that is over: the share of the weight whose edges pull, and a factor on the spacing.
-_DETAIL = {0.0: (0.85, 1.375), 0.6: (0.72, 1.375), 0.85: (0.92, 1.0), math.inf: (1.0, 1.0)}
+_DETAIL = {0.6: (0.72, 1.375), 0.85: (0.92, 1.0), math.inf: (1.0, 1.0)}
+_EARLY_SHARE = 0.85  # with less, the early phase leaves some of a large map's many clusters in pieces
 _SMALL = 1000  # rows
+_LARGE = 4000  # rows, below which the noise of a coarser grid shows in the final cost
 
 
 class Schedule(Record):
@@ -43,17 +45,18 @@ class Schedule(Record):
         rate = jnp.where(faded > 0, 2, 1) * n_rows / exaggeration if self.learning_rate is None else self.learning_rate
         return exaggeration, jnp.where(now < early_end, 0.8, cooled), rate
 
-    def detail(self, step: Array) -> tuple[Array, Array]:
+    def detail(self, step: Array, n_rows: int) -> tuple[Array, Array]:
         """The share of the weight whose edges must pull, and by how much the grid may be coarser than at the end.
 
         The nearest sixth of the neighbours unfold a map as well as all do, so the others join only towards the end.
-        The early phase needs a quarter of them, or it leaves some clusters in pieces.
         A run with no early phase goes on from a finished map, and has full detail throughout.
         """
         progress = jnp.where(self.early_end > 0, (step - self.early_end) / jnp.maximum(self.end - self.early_end, 1), 1)
         level = (progress >= jnp.array(list(_DETAIL))).sum()
         share, coarseness = jnp.array(list(_DETAIL.values()), self.exaggeration.dtype)[level]
-        return share, coarseness
+        if n_rows <= _LARGE:
+            return share, jnp.ones_like(coarseness)
+        return jnp.where(progress < 0, jnp.maximum(share, _EARLY_SHARE), share), coarseness
 
     def faults(self) -> Faults:
         """Check the options."""

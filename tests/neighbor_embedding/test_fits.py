@@ -27,13 +27,18 @@ def test_digits_on_the_grid():
     assert quality.neighbor_recall(DIGITS, fit.embedding) > 0.58
 
 
-def test_unfolding_roughly_costs_no_quality(monkeypatch):
-    # Only a map of over 4,000 rows unfolds roughly. Shifted copies make many clusters, which a rough start can split.
-    x = np.vstack([np.roll(DIGITS.reshape(-1, 8, 8), shift, 2).reshape(-1, 64) for shift in (-1, 0, 1)])
-    rough = tsne(x).kl
+@pytest.mark.parametrize(("shifts", "n_starts"), [((0,), 8), ((-1, 0, 1), 3)])
+def test_unfolding_roughly_costs_no_quality(monkeypatch, shifts, n_starts):
+    # Shifted copies make a large map of many clusters. One descent's cost varies by 0.2% with the rounding alone.
+    x = np.vstack([np.roll(DIGITS.reshape(-1, 8, 8), shift, 2).reshape(-1, 64) for shift in shifts])
+
+    def mean_cost():
+        return np.mean([tsne(x, key=jax.random.key(seed)).kl for seed in range(n_starts)])
+
+    rough = mean_cost()
     monkeypatch.setattr(_schedule, "_DETAIL", {np.inf: (1.0, 1.0)})
     jax.clear_caches()
-    plain = tsne(x).kl
+    plain = mean_cost()
     jax.clear_caches()
     assert rough != plain
     assert rough < 1.01 * plain

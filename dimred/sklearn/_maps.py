@@ -74,7 +74,7 @@ class TSNE(_Map):
         method: `"exact"` or `"grid"` for the repulsion. `"auto"` and `"barnes_hut"` choose by the number of rows.
         converge: As for `dimred.tsne`.
         random_state: For the approximate search and the start.
-        dof: The degrees of freedom of the map's kernel; by default `n_components` − 1, and at least 1.
+        dof: The degrees of freedom of the map's kernel, 1 in any dimension.
         initialization: openTSNE's name for `init`.
         n_iter: As in openTSNE, the steps after the early phase; in place of `max_iter`.
         verbose: No effect: a long fit shows a progress bar on a terminal.
@@ -91,7 +91,7 @@ class TSNE(_Map):
 
     _: KW_ONLY
     early_exaggeration: float = 12.0
-    dof: float | None = None
+    dof: float = 1.0
     initialization: Any = None
     n_iter: int | None = None
     angle: float = 0.5
@@ -107,8 +107,7 @@ class TSNE(_Map):
                 raise ValueError("`n_iter` counts the steps after the early phase, and `max_iter` all. Give only one.")
             early = default_steps(len(x))[0] if self.early_exaggeration_iter is None else self.early_exaggeration_iter
             keywords |= {"early_steps": early, "n_steps": early + as_count("n_iter", self.n_iter, least=0)}
-        usual = max(1, as_count("n_components", self.n_components) - 1)
-        return tsne(x, dof=usual if self.dof is None else self.dof, **keywords)
+        return tsne(x, dof=self.dof, **keywords)
 
 
 class SymmetricSNE(_Map):

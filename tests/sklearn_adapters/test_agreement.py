@@ -138,11 +138,6 @@ def test_tsne(options):
     assert neighbors.KNeighborsClassifier().fit(mine.embedding_, Y).score(mine.transform(BLOBS + 0.01), Y) > 0.9
 
 
-def test_tsne_in_three_dimensions_has_scikit_learns_kernel():
-    expected = dimred.tsne(BLOBS, 3, perplexity=10, dof=2, n_steps=12).embedding
-    np.testing.assert_array_equal(ours.TSNE(3, perplexity=10, max_iter=12).fit_transform(BLOBS), expected)
-
-
 def test_the_names_of_opentsne():
     start, shared = normal(60, 2), {"perplexity": 10, "dof": 0.7, "exaggeration": 2.0}
     mine = ours.TSNE(initialization=start, n_iter=7, early_exaggeration_iter=5, learning_rate=3, **shared)

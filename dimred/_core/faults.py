@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from dimred._core.numerics import is_concrete
@@ -111,13 +112,16 @@ def checked(*static_names: str, per_row: PerRow = False) -> Callable[[Callable[P
             if isinstance(value, Result):
                 status |= value.status
                 value = value.replace(status=status)
-            return jax.tree.map(lambda leaf: _poison(leaf, status), value), status, faults
+            # Each output costs time, so the flags leave as one array.
+            flags = jnp.stack([status, *(each.status for each in faults)], dtype=jnp.int32)
+            bare = [each.replace(status=None) for each in faults]
+            return jax.tree.map(lambda leaf: _poison(leaf, status), value), flags, bare
 
         @functools.wraps(core)
         def call(*args: P.args, **kwargs: P.kwargs) -> T:
-            value, status, faults = compiled(*args, **kwargs)
-            if is_concrete(status) and int(status) & NOT_OK:
-                _report(faults)
+            value, flags, faults = compiled(*args, **kwargs)
+            if is_concrete(flags) and (found := np.asarray(flags))[0] & NOT_OK:
+                _report([each.replace(status=status) for each, status in zip(faults, found[1:], strict=True)])
             return value
 
         return call

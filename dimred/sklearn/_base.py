@@ -74,7 +74,9 @@ class Estimator(BaseEstimator):
 
     def _call(self, method: str, X: Any) -> Any:
         """A method of the result, on further rows."""
-        rows = self._rows(X)
+        # Validation would double the time of a small call, and the result checks the values of plain rows itself.
+        plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.size and not hasattr(self, "feature_names_in_")
+        rows = X if plain and self.__sklearn_is_fitted__() and X.shape[1:] == (self.n_features_in_,) else self._rows(X)
         return to_numpy(getattr(self.result_, method)(rows))
 
     def _rows(self, X: Any) -> Any:
@@ -142,7 +144,8 @@ class Classifier(ClassifierMixin, Weighted):
     """
 
     def _targets(self, y: np.ndarray) -> np.ndarray:
-        check_classification_targets(y)
+        if y.dtype.kind not in "biu":
+            check_classification_targets(y)
         self.classes_ = np.unique(y)
         return y
 

@@ -13,7 +13,7 @@ from dimred._core import Record, Solver, add_up, safe_divide, safe_sqrt, static
 from dimred.graph import Graph
 from dimred.losses._attraction import Affinities, Springs, pull, springs
 from dimred.losses._costs import Cost
-from dimred.losses._exact_repulsion import push
+from dimred.losses._exact_repulsion import QUICK_EXTENT, push, quick_push
 from dimred.losses._grid_repulsion import BORDER, extent, grid_over, repulsion
 from dimred.losses._repulsion import log_normalizer
 from dimred.losses._split_repulsion import split_over
@@ -108,15 +108,16 @@ class Descent(Solver):
 
     @property
     def n_stages(self) -> int:
-        """One for each grid, and the last."""
-        return len(self.grid_sizes) + 1
+        """One for each grid, then the split repulsion, or the quick exact one and the careful one."""
+        return len(self.grid_sizes) + (1 if self.split else 2)
 
     def stage(self, state: State) -> Array:
         """The smallest grid that is fine enough."""
         n, n_axes = state.embedding.shape
-        spacing = _SPACING[n_axes] * (self.schedule.detail(state.n_steps, n)[1] if self.rough else 1)
-        cells = _ROOM * extent(state.embedding) / (spacing * self.cost.width()) + BORDER
-        return (cells > jnp.array(self.grid_sizes, cells.dtype)).sum(dtype=jnp.int32)
+        widths = _ROOM * extent(state.embedding) / self.cost.width()
+        spacing = _SPACING.get(n_axes, 1) * (self.schedule.detail(state.n_steps, n)[1] if self.rough else 1)
+        outgrown = (widths / spacing + BORDER > jnp.array(self.grid_sizes, widths.dtype)).sum(dtype=jnp.int32)
+        return outgrown + ((outgrown == len(self.grid_sizes)) & (widths > QUICK_EXTENT) & (not self.split))
 
     def done(self, state: State) -> Array:
         """Invalid input shows as NaN, on which no more steps are spent."""
@@ -153,7 +154,8 @@ class Descent(Solver):
         if self.split:
             split = split_over(start, length, self.grid_sizes[-1], self.cost)
             return lambda z: split.repulsion(z)[1]
-        return lambda z: push(z, self.cost, self.rows)
+        exact = quick_push if stage == len(self.grid_sizes) else push
+        return lambda z: exact(z, self.cost, self.rows)
 
     def _pull(self, z: Array, step: Array) -> Array:
         if not self.rough:
@@ -178,8 +180,8 @@ def descent_on(
 def _grid_sizes(n_rows: int, n_axes: int, split: bool) -> tuple[int, ...]:
     """The grids that a map of this many points can need and gain from."""
     sizes = _GRID_SIZES[n_axes]
-    most = 8 * n_rows if split else min(256 * n_rows, n_rows**2 // (16 if n_axes < 3 else 200))
-    return tuple(size for size in sizes if size <= sizes[1] or size**n_axes <= most)
+    most = 8 * n_rows if split else min(256 * n_rows, n_rows**2 // (90 if n_axes < 3 else 200))
+    return tuple(size for size in sizes if size <= sizes[split] or size**n_axes <= most)
 
 
 def nearby_order(z: Float[Array, "n d"]) -> Array:

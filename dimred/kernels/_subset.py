@@ -42,21 +42,25 @@ def median_distance(x: Float[Array, "n p"], weights: Float[Array, " n"]) -> Floa
     weights /= 2 ** jnp.ceil(jnp.log2(weights.max()))  # exactly, so that whole counts still add up exactly
     pairs = jnp.where(fixed > 0, weights[:, None] * weights[None], 0)
     half = pairs.sum(1).sum() / 2
+    bits = lax.bitcast_convert_type(fixed, f"int{8 * fixed.itemsize}")
 
-    def smallest_above(mass: Array) -> Array:
+    def up_to(limit: Array) -> Array:
+        return jnp.where(bits <= limit, pairs, 0).sum(1).sum()
+
+    def halve(_: Array, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
         """Bisect on the bits of the squares, which is 20 times as fast as sorting them with their weights."""
-        bits = lax.bitcast_convert_type(fixed, f"int{8 * fixed.itemsize}")
+        low, high = bounds
+        middle = low + (high - low) // 2
+        enough = up_to(middle) > half * (1 + 2 * eps(x))
+        return jnp.where(enough, low, middle + 1), jnp.where(enough, middle, high)
 
-        def halve(_: Array, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
-            low, high = bounds
-            middle = low + (high - low) // 2
-            enough = jnp.where(bits <= middle, pairs, 0).sum(1).sum() > mass
-            return jnp.where(enough, low, middle + 1), jnp.where(enough, middle, high)
+    def distance(found: Array) -> Array:
+        there = jnp.where(bits == found, pairs, 0)
+        return safe_sqrt(safe_divide((there * squares).sum(), there.sum()))
 
-        _, found = lax.fori_loop(0, 8 * fixed.itemsize - 1, halve, (jnp.zeros((), bits.dtype), bits.max()))
-        at_median = jnp.where(bits == found, pairs, 0)
-        return safe_sqrt(safe_divide((at_median * squares).sum(), at_median.sum()))
-
+    _, upper = lax.fori_loop(0, 8 * fixed.itemsize - 1, halve, (jnp.zeros((), bits.dtype), bits.max()))
     # The two middle distances are one and the same unless the weight splits evenly between them.
-    median = lax.map(smallest_above, half * (1 + jnp.array([-2, 2], x.dtype) * eps(x))).mean()
+    before = jnp.where((bits < upper) & (pairs > 0), bits, 0).max()
+    lower = jnp.where(up_to(before) > half * (1 - 2 * eps(x)), before, upper)
+    median = lax.map(distance, jnp.stack([lower, upper])).mean()
     return jnp.where(half == 0, 1, median)

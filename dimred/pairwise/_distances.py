@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
@@ -21,7 +22,6 @@ from dimred._core import (
     map_blocks,
     map_shards,
     matmul,
-    n_shards,
     overflow,
     redo_rows,
     require_memory,
@@ -34,6 +34,7 @@ from dimred._core import (
 
 NARROW = 8  # columns, up to which differences are quicker than a matrix product
 _CANCELLED = 0.01  # a squared distance below this share of the two squared norms has lost two digits
+_TYPICAL_SAMPLE = 81  # rows, a power of three
 
 
 def sq_distances(x: Any, y: Any = None) -> Array:
@@ -130,11 +131,16 @@ def listed_sq_distances(x: Float[Array, "n p"], queries: Float[Array, "m p"], in
 
 
 def typical_row(x: Float[Array, "n p"]) -> Float[Array, "1 p"]:
-    """A constant near most rows, to centre on: the median of a sample, which a far outlier does not move."""
-    stride = -(-len(x) // 63)
-    sample = x[::stride] if n_shards(x) == 1 else take_rows(x, jnp.arange(0, len(x), stride))
-    sample = jnp.sort(lax.stop_gradient(sample), axis=0)
-    return sample[len(sample) // 2][None]
+    """A constant near most rows, to centre on, which far outliers do not move.
+
+    It is the median of three medians of three, and so on, of a sample: as good as its median, and with no sort.
+    """
+    chosen = np.arange(_TYPICAL_SAMPLE) * len(x) // _TYPICAL_SAMPLE
+    sample = lax.stop_gradient(take_rows(x, jnp.asarray(chosen, jnp.int32)))
+    while len(sample) > 1:
+        a, b, c = jnp.split(sample, 3)
+        sample = jnp.clip(c, jnp.minimum(a, b), jnp.maximum(a, b))
+    return sample
 
 
 def product_error(query_norms: Array, sq_radius: Array, width: int) -> Array:

@@ -11,7 +11,7 @@ from dimred.pairwise._select import smallest, smallest_by_groups
 
 Found = tuple[Array, Array]  # distances, or their squares, and indices
 
-_SPARE = 4  # candidates beyond k, whose gap to the k-th shows that no neighbour was missed
+SPARE = 4  # candidates beyond k, whose gap to the k-th shows that no neighbour was missed
 _TIE = 512  # units in the last place, within which two squared distances may come in either order
 
 
@@ -22,7 +22,7 @@ def search_euclidean(x: Float[Array, "n p"], queries: Float[Array, "m p"], own: 
     hide a nearer row, as in a tight cluster far from the centre, that query is searched again by differences alone.
     """
     n, width = x.shape
-    count = min(n, k + 1 + _SPARE)
+    count = min(n, k + 1 + SPARE)
     group = 1 << max(0, (n // count).bit_length() // 2) if n >= 16 * count else 1
     center = typical_row(x)
     table = with_norms(x - center)
@@ -33,14 +33,19 @@ def search_euclidean(x: Float[Array, "n p"], queries: Float[Array, "m p"], own: 
         centered = queries - center
         norms = (centered**2).sum(1)
         scores, candidates = smallest_by_groups(scores_of(table, centered), count, group)
-        squares, indices = rank(x, queries, own, jnp.minimum(candidates, n - 1), k)
-        nearest_unseen = scores[:, -1] + norms - product_error(norms, squares[:, -1], width)
-        return (squares, indices), (count < n) & (squares[:, -1] * (1 - _TIE * eps(x)) > jnp.maximum(nearest_unseen, 0))
+        found = rank(x, queries, own, candidates, k)
+        return found, (count < n) & may_have_missed(found[0], scores[:, -1], norms, width)
 
     found, doubtful = map_blocks(block, (queries, own), max(64, block_size(n, min(2**22, 256 * n))))
     return redo_rows(
         lambda rows: nearest_in(direct_sq_distances(rows[0], x), rows[1], k), (queries, own), 16, doubtful, found
     )
+
+
+def may_have_missed(squares: Float[Array, "b k"], score: Float[Array, " b"], norms: Array, width: int) -> Array:
+    """Whether a row that was passed over, with at least this `score`, may be nearer than the last neighbour."""
+    nearest_unseen = score + norms - product_error(norms, squares[:, -1], width)
+    return squares[:, -1] * (1 - _TIE * eps(squares)) > jnp.maximum(nearest_unseen, 0)
 
 
 def own_rows(x: Array, queries: Array | None) -> Int[Array, " m"]:
@@ -59,8 +64,10 @@ def nearest_in(distances: Float[Array, "b n"], own: Int[Array, " b"], k: int) ->
 
 
 def rank(x: Array, queries: Array, own: Array, candidates: Array, k: int) -> Found:
-    """The k nearest of each query's candidates by true distance. One that is the row `own` comes last."""
-    squares = jnp.where(candidates == own[:, None], jnp.inf, listed_sq_distances(x, queries, candidates))
+    """The k nearest of each query's candidates by true distance. The row `own` and any beyond `x` come last."""
+    void = (candidates == own[:, None]) | (candidates >= len(x))
+    candidates = jnp.minimum(candidates, len(x) - 1)
+    squares = jnp.where(void, jnp.inf, listed_sq_distances(x, queries, candidates))
     squares, order = smallest(squares, k)
     return squares, jnp.take_along_axis(candidates, order, 1, mode="promise_in_bounds")
 

@@ -31,8 +31,9 @@ from dimred._core import (
 )
 from dimred.pairwise._approximate import is_worthwhile, search_approximately
 from dimred.pairwise._distances import as_function_of_rows, listed_sq_distances, row_faults
-from dimred.pairwise._exact import own_rows, search_by, search_euclidean
+from dimred.pairwise._exact import own_rows, search_by
 from dimred.pairwise._neighbors import Neighbors
+from dimred.pairwise._pruned import search_exactly
 from dimred.pairwise._sharded import Lists, listed_in_shards, search_shards
 
 Metric = str | Callable[[Array, Array], Array]
@@ -59,9 +60,9 @@ def knn(
         k: The number of neighbours. Without `queries` a row is not its own neighbour, but its duplicates are.
         queries: m×p other rows, or their m×n distances to the rows with `metric="precomputed"`.
         metric: `"euclidean"`, `"cosine"` (1 − cos), `"precomputed"`, or a function of two rows.
-        method: `"exact"` takes O(nmp) time. `"approximate"`, for the first two metrics, searches as widely as a
-            sample of the queries needs for a recall of at least 0.9, and reports that sample's `recall`. `"auto"`
-            takes it where it is quicker, as the fits do.
+        method: `"exact"` takes at most O(nmp) time. `"approximate"`, for the first two metrics, searches as
+            widely as a sample of the queries needs for a recall of at least 0.9, and reports that sample's `recall`.
+            `"auto"` takes it where it is quicker, as the fits do.
         key: Draws that sample; a fixed draw by default.
 
     >>> found = knn([[0.0], [1.0], [3.0]], 1)
@@ -143,7 +144,7 @@ def _by_geometry(x: Array, queries: Array | None, own: Array, k: int, approximat
         if approximate and is_worthwhile(len(x), k):
             found, recall = search_approximately(x, queries, own, k, as_key(key))
             return *found, recall
-        return *search_euclidean(x, x if queries is None else queries, own, k), jnp.ones((), x.dtype)
+        return *search_exactly(x, queries, own, k), jnp.ones((), x.dtype)
 
     squares, indices, recall = search_shards(among, *lax.stop_gradient((x, queries)), own, k, key)
     measure = functools.partial(listed_in_shards, listed_sq_distances)

@@ -20,7 +20,8 @@ from dimred._core import (
     map_blocks,
 )
 from dimred.pairwise._distances import row_faults
-from dimred.pairwise._exact import own_rows, search_euclidean
+from dimred.pairwise._exact import own_rows
+from dimred.pairwise._pruned import search_exactly
 
 
 def knn_accuracy(
@@ -60,8 +61,7 @@ def _accuracy(
     faults = row_faults(z=z, queries=queries)
     if n_classes is not None:
         faults += [label_fault("y", codes, n_classes), label_fault("query_labels", truth, n_classes)]
-    z, asking = lax.stop_gradient((z, z if queries is None else queries))
-    _, neighbors = search_euclidean(z, asking, own_rows(z, queries), k)
+    _, neighbors = search_exactly(*lax.stop_gradient((z, queries)), own_rows(z, queries), k)
 
     def winners(voters: Array) -> Array:
         votes = (voters[:, :, None] == voters[:, None]).sum(2)

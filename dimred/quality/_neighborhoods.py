@@ -8,7 +8,8 @@ from jaxtyping import Array
 
 from dimred._core import Faults, as_count, as_data, block_size, checked, map_blocks
 from dimred.pairwise._distances import careful_sq_distances, row_faults
-from dimred.pairwise._exact import nearest_in, search_euclidean
+from dimred.pairwise._exact import nearest_in
+from dimred.pairwise._pruned import search_exactly
 
 
 def trustworthiness(x: Any, z: Any, k: int = 10) -> Array:
@@ -70,6 +71,6 @@ def _rank_score(x: Array, z: Array, k: int, swap: bool) -> tuple[Array, Faults]:
 @checked("k")
 def _recall(x: Array, z: Array, k: int) -> tuple[Array, Faults]:
     own = jnp.arange(len(x), dtype=jnp.int32)
-    lists = [search_euclidean(rows, rows, own, k)[1] for rows in (x, z)]
+    lists = [search_exactly(rows, None, own, k)[1] for rows in (x, z)]
     both = jnp.sort(jnp.hstack(lists), axis=1)
     return (both[:, 1:] == both[:, :-1]).sum(1, dtype=x.dtype).mean() / k, row_faults(x=x, z=z)

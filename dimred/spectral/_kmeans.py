@@ -27,6 +27,7 @@ from dimred._core import (
     map_shards,
     non_finite,
     or_ones,
+    overflow,
     partitioned,
     static,
     weight_faults,
@@ -161,4 +162,4 @@ def _result(problem: _Problem, end: Centers, names: Names) -> tuple[KMeans, Faul
 @checked(per_row=True)
 def _predict(fit: KMeans, x: Array) -> tuple[Array, Faults]:
     labels, squares = assign(*lax.stop_gradient((x, fit.centers)))
-    return jnp.where(jnp.isfinite(squares), labels, -1), [*inherited("fit", fit), *row_faults(x=x)]
+    return jnp.where(jnp.isfinite(squares), labels, -1), [*inherited("fit", fit), overflow("x", squares)]

@@ -50,12 +50,14 @@ def extent(z: Float[Array, "n d"]) -> Float[Array, ""]:
 def grid_over(length: Array, size: int, n_axes: int, cost: Kernel) -> Grid:
     """A grid that spans `length`. It is no finer than is of use, for then rounding would outweigh the slopes."""
     spacing = jnp.maximum(length / (size - BORDER), lax.stop_gradient(cost.width()) / 6)
-    cells = jnp.arange(2 * size, dtype=length.dtype)
-    squares = _outer(operator.add, [(jnp.minimum(cells, 2 * size - cells) * spacing) ** 2] * n_axes)
+    # The kernel and its transform are even along each axis, so both are worked out for one half only.
+    cells = jnp.arange(size + 1, dtype=length.dtype)
+    spectrum = cost.kernel(_outer(operator.add, [(cells * spacing) ** 2] * n_axes))
+    for _ in range(n_axes):
+        spectrum = jnp.moveaxis(jnp.fft.rfft(_mirrored(spectrum, n_axes - 1)).real, -1, 0)
     # Spreading and reading each blur with the spline, so the kernel is sharpened twice by its transform.
-    spline = (2 + jnp.cos(jnp.pi * cells / size)) / 3
-    blur = _outer(operator.mul, [spline] * (n_axes - 1) + [spline[: size + 1]])
-    return Grid(spacing, jnp.fft.rfftn(cost.kernel(squares)).real / blur**2, size)
+    spectrum /= _outer(operator.mul, [(2 + jnp.cos(jnp.pi * cells / size)) / 3] * n_axes) ** 2
+    return Grid(spacing, functools.reduce(_mirrored, range(n_axes - 1), spectrum), size)
 
 
 def repulsion(
@@ -181,6 +183,11 @@ def _convolve(density: Array, spectrum: Array) -> Array:
     for axis in leading:
         waves = lax.slice_in_dim(jnp.fft.ifft(waves, axis=axis), 0, size, axis=axis)
     return jnp.fft.irfft(waves)[..., :size]
+
+
+def _mirrored(half: Array, axis: int) -> Array:
+    """A whole period of an even function, from its values up to the middle."""
+    return jnp.concatenate([half, jnp.flip(lax.slice_in_dim(half, 1, -1, axis=axis), axis)], axis)
 
 
 def _outer(combine: Callable[[Array, Array], Array], vectors: Sequence[Array]) -> Array:

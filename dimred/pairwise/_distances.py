@@ -125,7 +125,7 @@ def listed_sq_distances(x: Float[Array, "n p"], queries: Float[Array, "m p"], in
     """The squared distance from each query to each of the rows of `x` that it lists."""
 
     def block(rows: tuple[Array, Array]) -> Array:
-        return ((take(x, rows[1]) - rows[0][:, None]) ** 2).sum(2)
+        return matmul((take(x, rows[1]) - rows[0][:, None]) ** 2, jnp.ones_like(x[0]))
 
     return map_blocks(block, (queries, indices), block_size(indices.shape[1] * x.shape[1]))
 

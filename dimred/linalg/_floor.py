@@ -66,8 +66,9 @@ def _decompose(a: Array) -> tuple[Array, Array]:
 
 @jax.custom_jvp
 def _raised(a: Array, floor: Array, keep: Array | None, n_empty: Array) -> Array:
-    values, vectors = _decompose(a)
-    return a + matmul(vectors * (_new_values(values, floor, keep, n_empty)[0] - values)[None], vectors.T)
+    values, vectors = jnp.linalg.eigh(a)
+    raised = _new_values(values[::-1], floor, keep, n_empty)[0][::-1]
+    return a + matmul(vectors * (raised - values)[None], vectors.T)
 
 
 @_raised.defjvp

@@ -85,7 +85,7 @@ def pair_block(terms: Terms, z: Array, own: Array, fresh: Array, careful: bool) 
         squares = matmul(jnp.hstack([extended[own], norms[own]]), jnp.hstack([-2 * z, norms, jnp.ones_like(norms)]).T)
     kept, slopes = terms(squares, own)
     on_columns = matmul(jnp.where(fresh[:, None], extended[own], 0).T, slopes)
-    return kept, column_gradient(points, matmul(slopes, extended).T), on_columns
+    return kept, column_gradient(points, jnp.vstack([matmul(slopes, z).T, slopes.sum(1)])), on_columns
 
 
 def column_gradient(z: Float[Array, "n d"], sums: Array) -> Float[Array, "n d"]:

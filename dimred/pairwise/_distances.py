@@ -138,8 +138,8 @@ def typical_row(x: Float[Array, "n p"]) -> Float[Array, "1 p"]:
     chosen = np.arange(_TYPICAL_SAMPLE) * len(x) // _TYPICAL_SAMPLE
     sample = lax.stop_gradient(take_rows(x, jnp.asarray(chosen, jnp.int32)))
     while len(sample) > 1:
-        a, b, c = jnp.split(sample, 3)
-        sample = jnp.clip(c, jnp.minimum(a, b), jnp.maximum(a, b))
+        thirds = sample.reshape(3, len(sample) // 3, -1)
+        sample = jnp.minimum(thirds, jnp.roll(thirds, 1, 0)).max(0)  # a reduction, or XLA repeats it at every use
     return sample
 
 

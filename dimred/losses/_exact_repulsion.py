@@ -8,8 +8,6 @@ from dimred._core import block_size, map_blocks, matmul, safe_divide, scan_block
 from dimred.losses._costs import Cost
 from dimred.pairwise._distances import direct_sq_distances
 
-QUICK_EXTENT = 1000  # kernel widths
-
 
 def log_normalizer(z: Float[Array, "n d"], cost: Cost, rows: Array, weights: Array | None = None) -> Float[Array, ""]:
     """log ∑_ij k_ij, or ∑_i rows_i log ∑_j k_ij for a cost that is normalised by row."""
@@ -45,10 +43,15 @@ def push(z: Float[Array, "n d"], cost: Cost, rows: Array, weights: Array | None 
     return _gradient(log_totals, fields, -reactions.T if cost.by_row else None, cost, rows, weights)
 
 
-def quick_push(z: Float[Array, "n d"], cost: Cost, rows: Array) -> Float[Array, "n d"]:
-    """`push` from one product with [z, 1, ‖z‖²], in a third of the time, for a map up to `QUICK_EXTENT` across.
+def quick_extent(n_rows: int) -> float:
+    """The widest map, in kernel widths, for which `quick_push` is within about 1%."""
+    return min(1000, 1.2e6 / n_rows)
 
-    It loses the digits of the map's extent in kernel widths, which a descent can spare but a derivative cannot.
+
+def quick_push(z: Float[Array, "n d"], cost: Cost, rows: Array) -> Float[Array, "n d"]:
+    """`push` from one product with [z, 1, ‖z‖²], in a third of the time, for a map up to `quick_extent` across.
+
+    In a wide map the product cancels digits, which a descent can spare but a derivative cannot.
     """
     z -= z.mean(0, keepdims=True)
     columns, table = z.T, jnp.hstack([z, jnp.ones_like(z[:, :1]), (z * z).sum(1, keepdims=True)])

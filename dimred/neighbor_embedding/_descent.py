@@ -13,7 +13,7 @@ from dimred._core import Record, Solver, add_up, safe_divide, safe_sqrt, static
 from dimred.graph import Graph
 from dimred.losses._attraction import Affinities, Springs, pull, springs
 from dimred.losses._costs import Cost
-from dimred.losses._exact_repulsion import QUICK_EXTENT, push, quick_push
+from dimred.losses._exact_repulsion import push, quick_extent, quick_push
 from dimred.losses._grid_repulsion import BORDER, extent, grid_over, repulsion
 from dimred.losses._repulsion import log_normalizer
 from dimred.losses._split_repulsion import split_over
@@ -112,12 +112,12 @@ class Descent(Solver):
         return len(self.grid_sizes) + (1 if self.split else 2)
 
     def stage(self, state: State) -> Array:
-        """The smallest grid that is fine enough."""
+        """The smallest grid that is fine enough, or else the quickest sum that is accurate."""
         n, n_axes = state.embedding.shape
         widths = _ROOM * extent(state.embedding) / self.cost.width()
         spacing = _SPACING.get(n_axes, 1) * (self.schedule.detail(state.n_steps, n)[1] if self.rough else 1)
         outgrown = (widths / spacing + BORDER > jnp.array(self.grid_sizes, widths.dtype)).sum(dtype=jnp.int32)
-        return outgrown + ((outgrown == len(self.grid_sizes)) & (widths > QUICK_EXTENT) & (not self.split))
+        return outgrown + ((outgrown == len(self.grid_sizes)) & (widths > quick_extent(n)) & (not self.split))
 
     def done(self, state: State) -> Array:
         """Invalid input shows as NaN, on which no more steps are spent."""

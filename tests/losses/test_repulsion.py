@@ -5,9 +5,10 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from dimred.losses._costs import as_cost
+from dimred.losses._exact_repulsion import quick_extent, quick_push
 from dimred.losses._grid_repulsion import extent, field_of, grid_over
 from dimred.losses._split_repulsion import split_over
-from tests.oracles import normal
+from tests.oracles import map_cost, normal
 
 
 def pair_sums(points, z, charges, dof=1.0):
@@ -43,6 +44,17 @@ def test_the_split_repulsion_is_the_sum_over_pairs(name, dof):
     assert value == pytest.approx(np.log(total), abs=2e-3)
     expected = 2 * slopes / total  # next to 0 among duplicates, which do not push each other
     assert np.linalg.norm(gradient - expected) < 0.01 * np.linalg.norm(expected) + 1e-6
+
+
+@pytest.mark.parametrize("n_axes", [1, 2, 5])
+@pytest.mark.parametrize(("name", "dof"), [("tsne", 1.0), ("tsne", 0.5), ("sne", 1.0), ("symmetric_sne", 1.0)])
+def test_the_quick_repulsion_holds_up_to_its_extent(name, dof, n_axes):
+    n, cost = 1201, as_cost(name, dof, jnp.float32)
+    for length in (1e-4, 10, quick_extent(n) * float(cost.width())):
+        z = np.float32(length * np.random.default_rng(0).uniform(3, 4, (n, n_axes)))
+        expected = map_cost(name, z, np.zeros((n, n)), dof)[1]
+        found = jax.jit(quick_push)(z, cost, jnp.full(n, 1 / n))
+        assert np.linalg.norm(found - expected) < (0.01 if length > 10 else 1e-4) * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize(("n", "n_axes"), [(500, 2), (70_001, 1), (40_001, 2), (60_001, 3)])

@@ -19,7 +19,7 @@ DIGITS, LABELS = load_digits(return_X_y=True)
 FEW = DIGITS[:200]
 
 
-def test_digits_on_the_grid():
+def test_digits_by_default():
     fit = tsne(DIGITS)
     assert fit.ok
     assert fit.kl == pytest.approx(map_cost("tsne", fit.embedding, conditionals(DIGITS, 30, 90))[0], abs=2e-3)
@@ -133,6 +133,16 @@ def test_new_values_of_options_do_not_compile_again(caplog):
     with jax.log_compiles():
         tsne(FEW, perplexity=12.5, dof=0.7, exaggeration=2, learning_rate=50.0, n_steps=33)
     assert "Compiling" not in caplog.text
+
+
+def test_the_halves_of_a_very_wide_map_move_as_they_do_in_a_narrow_one():
+    fit = tsne(np.vstack([FEW[:100], FEW[100:] + 1000]), perplexity=10, n_steps=200)
+    moves = []
+    for gap in (256, 16384):
+        z = fit.embedding.at[100:, 0].add(gap)
+        moved = np.asarray(fit.replace(embedding=z).resume(3).embedding - z)
+        moves.append(moved - moved.mean(0))
+    assert np.linalg.norm(moves[1] - moves[0]) < 0.1 * np.linalg.norm(moves[0])
 
 
 def test_starts():

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from dimred.pairwise import distances, sq_distances
+from dimred.pairwise._distances import typical_row
 from tests.oracles import normal
 
 
@@ -38,3 +39,10 @@ def test_what_cannot_be_computed_is_refused():
         sq_distances(normal(5, 2) * 1e-25)
     with pytest.raises(ValueError, match="`y` has 3 columns, but 2"):
         sq_distances(normal(5, 2), normal(5, 3))
+
+
+@given(st.integers(0, 1000), st.sampled_from([10, 81, 1003]))
+def test_a_tenth_of_the_rows_far_away_do_not_move_the_typical_one(seed, n):
+    x = normal(n, 3, seed=seed)
+    x[seed % n :][: n // 10] = 1e9
+    assert np.abs(typical_row(jax.numpy.asarray(x))).max() < 3

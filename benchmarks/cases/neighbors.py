@@ -40,4 +40,11 @@ CASES = [
         _CONTESTANTS,
         scorer,
     ),
+    Case(
+        "knn-narrow",
+        "15 neighbours, mixture 100,003 × 3",
+        lambda: {"x": datasets.mixture(100_003, 3)[0]},
+        _CONTESTANTS,
+        scorer,
+    ),
 ]

@@ -172,16 +172,17 @@ def descent_on(
     layout = springs(p.edges)
     shares = jnp.cumsum(layout.weights.sum(3).sum((1, 2)))
     split = grid and n_axes == 3 and not cost.gaussian
-    sizes = _grid_sizes(len(p.rows), n_axes, split) if grid else ()
+    sizes = _grid_sizes(len(p.rows), n_axes, split, cost.cauchy) if grid else ()
     longest_step = stable_step(cost, p.edges)
     return Descent(cost, layout, shares / shares[-1], p.rows, longest_step, schedule, free, sizes, split, rough)
 
 
-def _grid_sizes(n_rows: int, n_axes: int, split: bool) -> tuple[int, ...]:
+def _grid_sizes(n_rows: int, n_axes: int, split: bool, cauchy: bool) -> tuple[int, ...]:
     """The grids that a map of this many points can need and gain from."""
     sizes = _GRID_SIZES[n_axes]
-    most = 8 * n_rows if split else min(256 * n_rows, n_rows**2 // (90 if n_axes < 3 else 200))
-    return tuple(size for size in sizes if size <= sizes[split] or size**n_axes <= most)
+    pairs_a_cell = 200 if n_axes == 3 else 90 if cauchy else 16  # that cost as much; other kernels need an exp a pair
+    most = 8 * n_rows if split else min(256 * n_rows, n_rows**2 // pairs_a_cell)
+    return tuple(size for size in sizes if size <= sizes[1 if n_axes == 3 else 0] or size**n_axes <= most)
 
 
 def nearby_order(z: Float[Array, "n d"]) -> Array:

@@ -1,6 +1,7 @@
 """Three routes to the top eigenvectors of a covariance, for tall, wide and large data."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -75,20 +76,40 @@ def axes_of_rows(
     units = column_units(above_rounding(variances, mean), scale)
     rows /= units[None]
     total = (variances / units**2).sum()
-    operator = jax.tree_util.Partial(_covariance_times, rows, shares)
-    factor = lax.stop_gradient(jnp.sqrt(shares)[:, None] * rows)
-
-    def solve(basis: Array) -> Spectrum:
-        rest = lax.cond(basis.any(), lambda: factor - matmul(matmul(factor, basis), basis.T), lambda: factor)
-        return _from_gram(rest) if method == "gram" else _by_iteration(rest, k, key)
-
-    pairs = in_layers(operator, solve, len(mean), k, len(x) - 1, total)
+    if method == "gram":
+        pairs = _by_gram(k, rows, shares, total)
+    else:
+        pairs = _of_centered(functools.partial(_by_iteration, k=k, key=key), k, rows, shares, total)
     return Axes(pairs, mean, units, total), [*weight_faults(weights), overflow("x", variances), unconverged(pairs)]
 
 
 def column_units(variances: Array, scale: bool) -> Array:
     """What each column is divided by."""
     return jnp.sqrt(jnp.where(scale & (variances > 0), variances, 1))
+
+
+def _of_centered(
+    decompose: Callable[[Array], Spectrum], k: int, rows: Array, shares: Array, total: Array
+) -> Eigenpairs:
+    """The top k eigenpairs of the covariance FᵀF, where `decompose` takes such a factor F."""
+    factor = lax.stop_gradient(jnp.sqrt(shares)[:, None] * rows)
+
+    def solve(basis: Array) -> Spectrum:
+        return decompose(lax.cond(basis.any(), lambda: factor - matmul(matmul(factor, basis), basis.T), lambda: factor))
+
+    operator = jax.tree_util.Partial(_covariance_times, rows, shares)
+    return in_layers(operator, solve, rows.shape[1], k, len(rows) - 1, total)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _by_gram(k: int, rows: Array, shares: Array, total: Array) -> Eigenpairs:
+    return _of_centered(functools.partial(_from_gram, most=k + 1), k, rows, shares, total)
+
+
+@_by_gram.defjvp
+def _by_gram_tangent(k: int, primals: Any, tangents: Any) -> tuple[Eigenpairs, Eigenpairs]:
+    """Only a derivative needs all the dropped eigenvectors, which take as long as the rest of the fit."""
+    return jax.jvp(functools.partial(_of_centered, _from_gram, k), primals, tangents)
 
 
 def _covariance_times(rows: Array, shares: Array, vectors: Array) -> Array:
@@ -151,10 +172,10 @@ def _from_covariance(covariance: Array, k: int, basis: Array) -> Spectrum:
     return found.replace(resolution=jnp.maximum(found.resolution, eps(rest) * sizes))
 
 
-def _from_gram(factor: Array) -> Spectrum:
+def _from_gram(factor: Array, most: int = sys.maxsize) -> Spectrum:
     """The eigenvectors of FᵀF are Fᵀu/√λ for the eigenvectors u of the smaller FFᵀ."""
     values, duals = jnp.linalg.eigh(matmul(factor, factor.T))
-    m = min(factor.shape)
+    m = min(*factor.shape, most)
     values, duals = values[::-1][:m], duals[:, ::-1][:, :m]
     resolution = jnp.full_like(values, ROUNDING * eps(values) * values[0])
     duals *= safe_divide(1, safe_sqrt(jnp.where(values > resolution, values, 0)))[None]

@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.cases import CASES
 from benchmarks.race import Entry, race
+from benchmarks.timing import write_row
 
 _COLUMNS = ["job", "library", "warm", "dimred's lead", "first call", "from NumPy", "peak memory", "quality"]
 
@@ -28,12 +29,11 @@ def main(arguments: list[str] | None = None) -> None:
     options.output.parent.mkdir(parents=True, exist_ok=True)
     with options.output.open("w", encoding="utf-8") as table:
 
-        def write(cells: list[str]) -> None:
+        def write(cells: list[str], header: bool = False) -> None:
             for stream in (table, sys.stdout):
-                print(f"| {' | '.join(cells)} |", file=stream, flush=True)
+                write_row(cells, header, file=stream)
 
-        write(_COLUMNS)
-        write(["---"] * len(_COLUMNS))
+        write(_COLUMNS, header=True)
         for case in CASES.values():
             if case.name.startswith(tuple(options.cases or [""])):
                 try:

@@ -48,6 +48,7 @@ from dimred._core.numerics import (
     safe_sqrt,
     take,
 )
+from dimred._core.programs import brief_jit
 from dimred._core.results import Record, Result, static
 from dimred._core.shards import (
     join_rows,
@@ -95,6 +96,7 @@ __all__ = [
     "as_weights",
     "batch_max",
     "block_size",
+    "brief_jit",
     "checked",
     "column_names",
     "column_order",

@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike
 
 from dimred._core.numerics import batch_max, is_concrete
+from dimred._core.programs import brief_jit
 from dimred._core.results import Record
 
 _FIRST_CALL_STEPS = 10
@@ -74,7 +75,7 @@ def iterate(solver: Solver, state: Any, limit: ArrayLike, description: str = "")
     return state
 
 
-@jax.jit
+@brief_jit
 def _poll(solver: Solver, state: Any, limit: ArrayLike) -> tuple[Array, Array]:
     return (state.n_steps < limit) & ~solver.done(state), solver.stage(state)
 

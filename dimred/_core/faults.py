@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from dimred._core.numerics import is_concrete
+from dimred._core.programs import brief_jit
 from dimred._core.results import Record, Result, static
 from dimred._core.shards import PerRow, partitioned
 from dimred._core.status import INVALID, NOT_OK, DimredWarning, Status
@@ -93,16 +94,19 @@ def inherited(name: str, result: Result) -> Faults:
     return [Fault(status & INVALID, (), message), Fault(status & ~INVALID, (), "")]
 
 
-def checked(*static_names: str, per_row: PerRow = False) -> Callable[[Callable[P, tuple[T, Faults]]], Callable[P, T]]:
+def checked(
+    *static_names: str, per_row: PerRow = False, brief: bool = False
+) -> Callable[[Callable[P, tuple[T, Faults]]], Callable[P, T]]:
     """Jit a core that returns `(value, faults)`, and give back a function that returns the value.
 
     The faults go into the value's `status`, if it has one. They raise or warn if they are concrete. Invalid input
     multiplies the float outputs by NaN, so that under a trace their derivatives are NaN too. The core may be
-    given sharded arrays; `per_row` says which of its outputs stay sharded, as in `partitioned`.
+    given sharded arrays; `per_row` says which of its outputs stay sharded, as in `partitioned`. A core that
+    runs once in a fit, and has no loop over all pairs, is `brief`: see `brief_jit`.
     """
 
     def decorate(core: Callable[P, tuple[T, Faults]]) -> Callable[P, T]:
-        @functools.partial(jax.jit, static_argnames=static_names)
+        @functools.partial(brief_jit if brief else jax.jit, static_argnames=static_names)
         @functools.partial(partitioned, per_row=per_row)
         @functools.wraps(core)
         def compiled(*args: P.args, **kwargs: P.kwargs) -> tuple[Any, Array, Faults]:

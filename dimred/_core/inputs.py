@@ -12,6 +12,7 @@ from jaxtyping import Array
 Names = tuple[Hashable, ...] | None
 
 _ALIGNMENT = 64  # bytes
+_SMALL = 2**17  # bytes
 _SAMPLE_ROWS = 256
 _TOLERATED_ROUNDING = 0.01  # of a column's standard deviation
 
@@ -23,20 +24,24 @@ def as_array(name: str, value: Any, dtype: Any = None) -> Array:
         needs_double = array.dtype.itemsize > (4 if jnp.issubdtype(array.dtype, jnp.floating) else 2)
         dtype = jax.dtypes.canonicalize_dtype(np.float64 if needs_double else np.float32)
     if isinstance(array, jax.Array):
-        return array.astype(dtype)
+        return array if array.dtype == dtype and not array.weak_type else array.astype(dtype)
     # On a CPU, JAX adopts an aligned buffer as it is. Its own copy of any other takes six times as long as this one.
     n_bytes = array.size * np.dtype(dtype).itemsize
     buffer = np.empty(n_bytes + _ALIGNMENT, np.uint8)
     aligned = buffer[-buffer.ctypes.data % _ALIGNMENT :][:n_bytes].view(dtype).reshape(array.shape)
     with np.errstate(over="ignore"):  # the infinities are reported with the other non-finite values
         aligned[...] = array
-    return jax.device_put(aligned) if aligned.ndim else _on_device(aligned)
+    return on_device(aligned)
+
+
+def on_device(array: np.ndarray) -> Array:
+    """`jax.device_put`, whose own cost would be much of a small call's time: seven times that of a jitted copy."""
+    return jax.device_put(array) if array.nbytes > _SMALL else _copy(array)
 
 
 @jax.jit
-def _on_device(number: np.ndarray) -> Array:
-    """A seventh of the cost of `device_put`, which for its options would be much of a small fit's time."""
-    return jnp.asarray(number)
+def _copy(array: np.ndarray) -> Array:
+    return jnp.asarray(array)
 
 
 def as_rows(name: str, value: Any, dtype: Any = None) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array
 
 from dimred._core.faults import Fault, fault
-from dimred._core.inputs import as_count
+from dimred._core.inputs import as_count, on_device
 from dimred._core.numerics import is_concrete
 from dimred._core.shards import on_host, partitioned
 from dimred._core.status import Status
@@ -31,7 +31,7 @@ def as_labels(name: str, labels: Any, n_rows: int, n_classes: int | None = None)
         classes, codes = _encode(
             name, np.asarray(labels, object) if isinstance(labels, list | tuple) else on_host(labels)
         )
-        return jax.device_put(codes.astype(np.int32)), classes
+        return on_device(codes.astype(np.int32)), classes
     given = labels if isinstance(labels, jax.Array) else np.asarray(labels)
     if given.dtype.kind not in "biuf":
         raise ValueError(f"With `n_classes`, `{name}` must hold integer codes. Leave it out for other labels.")

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
 from dimred._core.driver import Solver, iterate
 from dimred._core.numerics import eps
+from dimred._core.programs import brief_jit
 from dimred._core.results import Record, static
 
 _DECREASE, _CURVATURE = 1e-4, 0.9  # the constants of Wolfe's conditions
@@ -77,7 +77,7 @@ class LBFGS(Solver):
     least_gain: Any = None
     memory: int = static(default=20)
 
-    @jax.jit
+    @brief_jit
     def start(self, point: Array) -> Descent:
         """The state before the first evaluation, which is at `point`."""
         zero, infinity, none = jnp.zeros((), point.dtype), jnp.full((), jnp.inf, point.dtype), jnp.zeros_like(point)

@@ -79,7 +79,7 @@ def local_weights(distances: Array, own: Array, theirs: Array) -> Array:
     return jnp.where(distances == jnp.inf, 0, weights)
 
 
-@checked("weighting", "mutual")
+@checked("weighting", "mutual", brief=True)
 def _knn_graph(neighbors: Neighbors, bandwidth: Array | None, weighting: str, mutual: bool) -> tuple[Graph, Faults]:
     indices, distances = neighbors.indices, neighbors.distances
     scales = positive_scales(local_scales(distances))

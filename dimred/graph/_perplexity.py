@@ -120,7 +120,7 @@ def _out_of_range(available: int, limit: str) -> str:
     return f"`perplexity` is {{:g}}, but must be at least 1 and below {available} ({limit})."
 
 
-@checked("wanted")
+@checked("wanted", brief=True)
 def calibrate(neighbors: Neighbors, perplexity: Array, wanted: str) -> tuple[Any, Faults]:
     """The `"graph"` or the `"bandwidths"` of converted arguments."""
     n, k = neighbors.indices.shape

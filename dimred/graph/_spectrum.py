@@ -16,6 +16,7 @@ from dimred._core import (
     as_count,
     as_key,
     as_option,
+    batch_max,
     checked,
     eps,
     fault,
@@ -99,7 +100,7 @@ def lowest_modes(
     )
 
 
-@checked("k", "dense")
+@checked("k", "dense", brief=True)
 def _problem(graph: Graph, tolerance: Array, k: int, dense: bool) -> tuple[_Problem, Faults]:
     faults, graph = [*graph_faults("data", graph), *positive(tolerance=tolerance)], undirected(graph)
     degrees = graph.row_sums()
@@ -131,7 +132,7 @@ def _null_space(roots: Array, labels: Array, count: Array, k: int) -> Float[Arra
     return jnp.where(jnp.arange(k)[None] < count, vectors, 0)
 
 
-@checked("warn")
+@checked("warn", brief=True)
 def _modes(problem: _Problem, found: Subspace | None, warn: bool) -> tuple[Modes, Faults]:
     k, fixed = problem.null.shape[1], lax.stop_gradient(problem)
     rest = "none" if found is None else "smaller"
@@ -163,4 +164,8 @@ def _mended(problem: _Problem, y: Array, values: Array) -> Array:
     """Take the rows of nodes with tiny degrees from their neighbours: dividing by the root magnified their error."""
     degrees = problem.roots[:, None] ** 2
     weak = (degrees < 1e-3 * degrees.mean()) & (problem.operator.attached[:, None] > 0) & (values[None] < 0.5)
-    return jnp.where(weak, multiply(problem.graph, y) / degrees / (1 - jnp.minimum(values, 0.5))[None], y)
+
+    def mended() -> Array:
+        return jnp.where(weak, multiply(problem.graph, y) / degrees / (1 - jnp.minimum(values, 0.5))[None], y)
+
+    return lax.cond(batch_max(weak.any()), mended, lambda: y)

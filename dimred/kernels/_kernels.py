@@ -28,7 +28,7 @@ from dimred._core import (
 from dimred.kernels._subset import median_distance
 from dimred.pairwise._distances import NARROW, careful_sq_distances, typical_row
 
-_TILE = 1024  # rows
+_TILE = 768  # rows
 _QUICK_NORMS = 200  # squared bandwidths, within which ‖u‖² + ‖v‖² − 2uᵀv leaves the kernel five digits
 
 

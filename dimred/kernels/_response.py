@@ -63,12 +63,12 @@ def has_classes(y: Any, kernel_y: Any) -> bool:
     return whole and isinstance(kernel_y, Delta)
 
 
-@checked("n_classes", "dtype")
+@checked("n_classes", "dtype", brief=True)
 def _of_classes(codes: Array, n_classes: int, dtype: Any) -> tuple[Response, Faults]:
     return Response(jax.nn.one_hot(codes, n_classes, dtype=dtype)), [label_fault("y", codes, n_classes)]
 
 
-@checked("centering")
+@checked("centering", brief=True)
 def _of_targets(y: Array, kernel: Kernel, weights: Array | None, centering: bool) -> tuple[Response, Faults]:
     counts, faults = fixed_at_zero(or_ones(weights, y)), [*kernel_faults(kernel, "y", y), *weight_faults(weights)]
     kernel = kernel.for_centering(y, counts) if centering else kernel.resolved(y, counts)

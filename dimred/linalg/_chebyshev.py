@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import Record, Solver, eps, iterate, matmul
+from dimred._core import Record, Solver, brief_jit, eps, iterate, matmul
 from dimred.linalg._dense import orthonormal
 
 _DEGREE = 24
@@ -84,7 +84,7 @@ class _Filtering(Solver):
         return values[jnp.maximum(self.n_wanted - 1, 0)]
 
 
-@jax.jit
+@brief_jit
 def _start(solver: _Filtering, key: Array) -> Subspace:
     n, k = solver.known.shape
     draw = jax.random.uniform(key, (n, block_width(k)), solver.known.dtype, -1, 1)

@@ -37,7 +37,7 @@ def eigh(a: Any, b: Any = None, *, k: int | None = None, largest: bool = True) -
     return _eigh(a, b, len(a) if k is None else as_count("k", k, len(a), "the size of `a`"), bool(largest))
 
 
-@checked("k", "largest")
+@checked("k", "largest", brief=True)
 def _eigh(a: Array, b: Array | None, k: int, largest: bool) -> tuple[Eigenpairs, Faults]:
     faults = [*non_finite(a=a, b=b), asymmetry("a", a, a.T)]
     a = (a + a.T) / 2

@@ -19,6 +19,7 @@ from dimred._core import (
     as_key,
     as_option,
     as_rows,
+    brief_jit,
     checked,
     eps,
     fault,
@@ -184,12 +185,12 @@ def _orthonormal_beside(basis: Array, vectors: Array) -> Array:
     return lax.fori_loop(0, 3, lambda _, v: orthonormal(v - matmul(basis, matmul(basis.T, v))), vectors)
 
 
-@functools.partial(jax.jit, static_argnames=("shape", "dtype"))
+@functools.partial(brief_jit, static_argnames=("shape", "dtype"))
 def _draw(key: Array, shape: tuple[int, int], dtype: Any) -> Array:
     return jax.random.uniform(key, shape, dtype, -1, 1)
 
 
-@functools.partial(jax.jit, static_argnames="width")
+@functools.partial(brief_jit, static_argnames="width")
 @functools.partial(partitioned, per_row=_PER_ROW)
 def _start(solver: _Lobpcg, draw: Array, noise: Any, width: int) -> Search:
     solver, basis = lax.stop_gradient(solver), lax.fori_loop(0, 2, lambda _, v: orthonormal(v), draw)
@@ -197,7 +198,7 @@ def _start(solver: _Lobpcg, draw: Array, noise: Any, width: int) -> Search:
     return solver.project(basis, solver.operator(basis), width, least_norm, jnp.int32(1))
 
 
-@checked("k", "largest")
+@checked("k", "largest", brief=True)
 def _result(signed: Any, state: Search, tolerance: Array | None, k: int, largest: bool) -> tuple[Eigenpairs, Faults]:
     pairs = eigenpairs(signed, None, spectrum_of(state), k)
     if not largest:

@@ -64,24 +64,40 @@ class NCALoss(Record):
 
     def __call__(self, z: Float[Array, "n d"], careful: bool = False) -> tuple[Array, Float[Array, "n d"]]:
         counts, codes = self.labels.counts(z), self.labels.codes
-        shares, absent = counts / counts.sum(), _absent(z)
+        shares = counts / counts.sum()
 
         def terms(squares: Array, own: Array) -> tuple[Array, Array]:
             logits, same = _logits(squares, own, self.labels.weights), codes[own][:, None] == codes[None]
-            # Each side has a shift of its own, so neither p_i nor 1 − p_i underflows or cancels.
-            near, far = (lax.stop_gradient(jnp.where(side, logits, absent).max(1)) for side in (same, ~same))
-            kernel = jnp.exp(logits - jnp.where(same, near[:, None], far[:, None]))
-            right, wrong = jnp.where(same, kernel, 0).sum(1), jnp.maximum(jnp.where(same, 0, kernel).sum(1), 1 / 2)
-            odds = far - near + jnp.log(wrong / right)
-            if self.objective == "accuracy":
-                loss, slope = jax.nn.sigmoid(odds), jax.nn.sigmoid(odds) * jax.nn.sigmoid(-odds)
-            else:
-                loss, slope = (jnp.where(near > absent, f(odds), 0) for f in (jax.nn.softplus, jax.nn.sigmoid))
-            slope *= shares[own]
-            return loss, kernel * jnp.where(same, (slope / right)[:, None], (-slope / wrong)[:, None])
+            loss, kernel, rise, fall = (_errors if self.objective == "accuracy" else _surprises)(logits, same)
+            return loss, kernel * jnp.where(same, (shares[own] * rise)[:, None], (-shares[own] * fall)[:, None])
 
         losses, gradient = over_pairs(terms, z, careful)
         return (shares * losses).sum(), gradient
+
+
+def _errors(logits: Float[Array, "b n"], same: Array) -> tuple[Array, Array, Array, Array]:
+    """1 − p_i; and its slope in the squared distances, as a kernel with a factor for its own class and for others."""
+    kernel = jnp.exp(logits - lax.stop_gradient(logits.max(1, keepdims=True)))
+    right, wrong = _sides(kernel, same)
+    total = right + wrong
+    return wrong / total, kernel, wrong / total**2, right / total**2
+
+
+def _surprises(logits: Float[Array, "b n"], same: Array) -> tuple[Array, Array, Array, Array]:
+    """The same for −log p_i. Each side has a shift of its own, so that p_i cannot underflow."""
+    absent = _absent(logits)
+    near, far = (lax.stop_gradient(jnp.where(side, logits, absent).max(1)) for side in (same, ~same))
+    kernel = jnp.exp(logits - jnp.where(same, near[:, None], far[:, None]))
+    right, wrong = _sides(kernel, same)
+    wrong = jnp.maximum(wrong, 1 / 2)
+    odds = far - near + jnp.log(wrong / right)
+    loss, slope = (jnp.where(near > absent, f(odds), 0) for f in (jax.nn.softplus, jax.nn.sigmoid))
+    return loss, kernel, slope / right, slope / wrong
+
+
+def _sides(kernel: Float[Array, "b n"], same: Array) -> tuple[Array, Array]:
+    """Each row's sum over its own class, and over the others. Taking one from the total would cancel."""
+    return jnp.where(same, kernel, 0).sum(1), jnp.where(same, 0, kernel).sum(1)
 
 
 def _absent(like: Array) -> float:

@@ -119,7 +119,7 @@ def _orthonormal(point: Float[Array, "d p"]) -> Float[Array, "d p"]:
     return matmul(inverse_root(matmul(point, point.T))[0], point)
 
 
-@checked("names")
+@checked("names", brief=True)
 def _problem(
     x: Array, response: Response, weights: Array | None, criterion: Criterion, init: Any, names: Names
 ) -> tuple[Problem, Faults]:
@@ -144,7 +144,7 @@ def _problem(
     return problem, [*faults, *found, fault(Status.APPROXIMATE, criterion.n_landmarks is not None)]
 
 
-@checked()
+@checked(brief=True)
 def _result(problem: Problem, end: Descent, rule: Rule) -> tuple[KDR, Faults]:
     objective = problem.objective
     point = stationary(objective, end.point)

@@ -13,6 +13,7 @@ from dimred._core import (
     Names,
     as_count,
     as_option,
+    brief_jit,
     checked,
     column_names,
     matmul,
@@ -102,14 +103,14 @@ def lmnn(
     return _result(problem, first, rule.replace(max_steps=steps).descend(problem.objective, restart, "LMNN"), rule)
 
 
-@checked("k", "names")
+@checked("k", "names", brief=True)
 def _problem(raw: Objective, init: Array | None, k: int, names: Names) -> tuple[Problem, Faults]:
     problem, faults = whitened_problem(raw, raw.loss.labels, init, k, names)
     options = positive(push=raw.loss.push, smoothing=raw.loss.smoothing)
     return problem, [*faults, *options, *raw.loss.faults()]
 
 
-@jax.jit
+@brief_jit
 def _reopened(problem: Problem, end: Descent, max_steps: Array) -> tuple[Array, Array]:
     """A start with the directions that W has closed opened again, and the steps to spend on it: 0 if there are none.
 
@@ -125,7 +126,7 @@ def _reopened(problem: Problem, end: Descent, max_steps: Array) -> tuple[Array, 
     return end.point + _REOPENED * largest * varying, steps
 
 
-@checked()
+@checked(brief=True)
 def _result(problem: Problem, first: Descent, second: Descent, rule: Rule) -> tuple[LMNN, Faults]:
     end = jax.tree.map(lambda one, two: jnp.where(second.n_steps > 0, two, one), first, second)
     objective, n_steps = problem.objective, first.n_steps + second.n_steps

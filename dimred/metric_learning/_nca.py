@@ -72,14 +72,14 @@ def nca(
     return _result(problem, rule.descend(problem.objective, problem.start, "NCA"), rule)
 
 
-@checked("k", "names")
+@checked("k", "names", brief=True)
 def _problem(raw: Objective, init: Array | None, k: int, names: Names) -> tuple[Problem, Faults]:
     if raw.ridge is None:  # the more numbers there are to fit for each row, the more they would overfit
         raw = raw.replace(ridge=jnp.minimum(0.1 * raw.rows.shape[1] / raw.loss.labels.counts(raw.rows).sum(), 0.02))
     return whitened_problem(raw, raw.loss.labels, init, k, names)
 
 
-@checked()
+@checked(brief=True)
 def _result(problem: Problem, end: Descent, rule: Rule) -> tuple[Metric, Faults]:
     objective = problem.objective
     # Without a ridge a small gradient may mean only that the softmax has saturated.

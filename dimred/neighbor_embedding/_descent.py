@@ -4,12 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import Record, Solver, add_up, safe_divide, safe_sqrt, static
+from dimred._core import Record, Solver, add_up, brief_jit, safe_divide, safe_sqrt, static
 from dimred.graph import Graph
 from dimred.losses._attraction import Affinities, Springs, pull, springs
 from dimred.losses._costs import Cost
@@ -164,7 +163,7 @@ class Descent(Solver):
         return pull(z, self.springs, self.cost, last + 1) / self.shares[last]
 
 
-@functools.partial(jax.jit, static_argnames=("n_axes", "grid", "rough"))
+@functools.partial(brief_jit, static_argnames=("n_axes", "grid", "rough"))
 def descent_on(
     p: Affinities, cost: Cost, schedule: Schedule, free: Array | None, n_axes: int, grid: bool, rough: bool
 ) -> Descent:

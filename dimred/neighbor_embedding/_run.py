@@ -88,7 +88,7 @@ def _faults(graph: Graph, p: Affinities, settings: Settings) -> Faults:
     return [*affinity_faults("data", graph, p), *options]
 
 
-@checked()
+@checked(brief=True)
 def _prepare(state: State, graph: Graph, settings: Settings) -> tuple[_Plan, Faults]:
     n, places = graph.n_nodes, None
     edges, z, free = graph, state.embedding, settings.free
@@ -103,7 +103,7 @@ def _prepare(state: State, graph: Graph, settings: Settings) -> tuple[_Plan, Fau
     return _Plan(state.replace(embedding=z), free, p, places), _faults(graph, p, settings)
 
 
-@checked("grid")
+@checked("grid", brief=True)
 def _finish(state: State, plan: _Plan, descent: Descent, grid: bool) -> tuple[End, Faults]:
     z = state.embedding
     kl = plan.p.neg_entropy + descent.springs.attraction(z, descent.cost)

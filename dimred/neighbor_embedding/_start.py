@@ -95,7 +95,7 @@ def _as_map(init: Any, n: int, d: int, dtype: Any) -> Array:
     return given
 
 
-@checked()
+@checked(brief=True)
 def _in_place(z: Array, loose: Array | None, key: Array) -> tuple[State, Faults]:
     jitter = 0 if loose is None else _JITTER * loose[:, None] * jax.random.normal(key, z.shape, z.dtype)
     return at_rest(z + jitter), non_finite(init=z)
@@ -125,7 +125,7 @@ def _describe(data: Any, metric: Metric) -> tuple[int, Any, Array | None]:
     return len(rows), rows.dtype, None if metric == "precomputed" else rows
 
 
-@checked("d", "source")
+@checked("d", "source", brief=True)
 def _start(z: Array, key: Array, d: int, source: str) -> tuple[State, Faults]:
     faults = non_finite(**{"init" if source == "given" else "data": z})
     if source != "given":

@@ -38,6 +38,7 @@ from dimred.pairwise._sharded import Lists, listed_in_shards, search_shards
 
 Metric = str | Callable[[Array, Array], Array]
 
+_MANY_ROWS = 16_000  # from which a search is long enough to repay a slower compilation
 _ROUNDING = 1e-4  # of the largest distance: a matrix made elsewhere may have slightly negative entries
 
 
@@ -100,8 +101,9 @@ def search(
         method = "approximate" if geometric and pairs > (5e7 if jax.default_backend() == "cpu" else 2e10) else "exact"
     approximate = method == "approximate" and is_worthwhile(len(x), k)
     if callable(metric):
-        return _search(x, queries, as_function_of_rows("metric", metric, x), key, k, "function", approximate, name)
-    return _search(x, queries, None, key, k, metric, approximate, name)
+        return _search_many(x, queries, as_function_of_rows("metric", metric, x), key, k, "function", approximate, name)
+    core = _search_few if len(x) < _MANY_ROWS else _search_many
+    return core(x, queries, None, key, k, metric, approximate, name)
 
 
 def unit_rows(x: Array) -> Array:
@@ -110,7 +112,6 @@ def unit_rows(x: Array) -> Array:
     return safe_divide(x, safe_sqrt((x * x).sum(1, keepdims=True)))
 
 
-@checked("k", "metric", "approximate", "name", per_row=("indices", "distances"))
 def _search(
     x: Array, queries: Array | None, function: Any, key: Array | None, k: int, metric: str, approximate: bool, name: str
 ) -> tuple[Neighbors, Faults]:
@@ -137,6 +138,12 @@ def _search(
         distances = squares / 2 if metric == "cosine" else safe_sqrt(squares)
     found = Neighbors(indices, jnp.where(distances < 0, 0, distances), recall, source)
     return found, [*faults, fault(Status.APPROXIMATE, approximate)]
+
+
+_search_few, _search_many = (
+    checked("k", "metric", "approximate", "name", per_row=("indices", "distances"), brief=brief)(_search)
+    for brief in (True, False)
+)
 
 
 def _by_geometry(x: Array, queries: Array | None, own: Array, k: int, approximate: bool, key: Array | None) -> Lists:

@@ -6,6 +6,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from dimred._core import Record, eps, matmul, n_shards, redo_rows, safe_divide, take
+from dimred.pairwise._distances import NARROW
 from dimred.pairwise._exact import SPARE, Found, may_have_missed, rank, scores_of, search_euclidean, with_norms
 from dimred.pairwise._partition import BLOCK, in_row_order, partition
 from dimred.pairwise._select import smallest
@@ -13,7 +14,7 @@ from dimred.pairwise._select import smallest
 _ROWS_A_NEIGHBOR = 1000  # below which selecting the neighbours outweighs measuring the rows
 _LEAST_QUERIES = 8000
 _GROUP = 8  # rows, of which only the nearest is seen until the end
-_ROUND = 24  # blocks searched at a time
+_ROUND = 24  # blocks searched at a time; narrow rows need half as many
 _MOST_SEARCHED = 0.55  # the share of the blocks beyond which the plain search is quicker
 _TRIAL = 4  # blocks of queries
 
@@ -89,6 +90,7 @@ def _search_block(x: Array, blocks: _Blocks, queries: Array, own: Array, k: int)
     neighbours, and needs no block that is further away than the last of those.
     """
     count, per_block = k + 1 + SPARE, BLOCK // _GROUP
+    size = _ROUND // 2 if x.shape[1] <= NARROW else _ROUND
     origin = queries.mean(0, keepdims=True)
     centered = queries - origin
     norms = (centered**2).sum(1)
@@ -96,9 +98,9 @@ def _search_block(x: Array, blocks: _Blocks, queries: Array, own: Array, k: int)
 
     def search_round(state: tuple[Array, ...]) -> tuple[Array, ...]:
         rounds, waiting, minima, groups = state
-        distances, chosen = (part[0] for part in smallest(waiting[None], _ROUND))
+        distances, chosen = (part[0] for part in smallest(waiting[None], size))
         counts = (take(blocks.ids, chosen) < len(x)) & (distances < jnp.inf)[:, None]
-        table = with_norms(take(blocks.rows, chosen).reshape(_ROUND * BLOCK, -1) - origin)
+        table = with_norms(take(blocks.rows, chosen).reshape(size * BLOCK, -1) - origin)
         scores = jnp.where(counts.reshape(-1, 1), scores_of(table, centered), jnp.inf)
         minima, places = smallest(jnp.hstack([minima, scores.reshape(-1, _GROUP, len(queries)).min(1).T]), count)
         new = (per_block * chosen[:, None] + jnp.arange(per_block, dtype=jnp.int32)[None]).ravel()
@@ -116,4 +118,4 @@ def _search_block(x: Array, blocks: _Blocks, queries: Array, own: Array, k: int)
     rounds, _, minima, groups = lax.while_loop(lambda state: state[1].min() < jnp.inf, search_round, start)
     found = rank(x, queries, own, take(blocks.ids.reshape(-1, _GROUP), groups).reshape(len(queries), -1), k)
     doubtful = may_have_missed(found[0], minima[:, -1], norms, x.shape[1])
-    return (found, doubtful), rounds.astype(jnp.float32) * _ROUND / len(least)
+    return (found, doubtful), rounds.astype(jnp.float32) * size / len(least)

@@ -62,7 +62,7 @@ def _as_links(pairs: Any, classes: tuple[Any, ...]) -> Array:
     return jnp.asarray(sorted({tuple(sorted((code[first], code[second]))) for first, second in listed}))
 
 
-@checked("k", "between", "within")
+@checked("k", "between", "within", brief=True)
 def _dca(
     moments: Moments, repair: Repair, links: Array | None, k: int, between: str, within: str
 ) -> tuple[Discriminant, Faults]:

@@ -111,7 +111,7 @@ def as_dimension(n_components: int | None, rows: Array) -> int:
     return as_count("n_components", n_components, rows.shape[1], "the number of columns")
 
 
-@checked("k", "n_landmarks", "names")
+@checked("k", "n_landmarks", "names", brief=True)
 def _gkdr(
     x: Array,
     response: Response,

@@ -110,7 +110,7 @@ def kernel_lda(
     return _kernel_lda(data, codes, ridge, key, classes, k, m, method)
 
 
-@checked("classes", "k", "m", "method", per_row=PER_ROW)
+@checked("classes", "k", "m", "method", per_row=PER_ROW, brief=True)
 def _kernel_lda(
     data: Sample, codes: Array, ridge: Array | None, key: Array | None, classes: Classes, k: int, m: int, method: str
 ) -> tuple[KernelLDA, Faults]:

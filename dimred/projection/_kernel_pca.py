@@ -109,7 +109,7 @@ def _centered_times(data: Sample, vectors: Array) -> Array:
     return roots * (image - matmul(shares.T, image))
 
 
-@checked("k", per_row=PER_ROW)
+@checked("k", per_row=PER_ROW, brief=True)
 def _exact(data: Sample, state: Search | None, k: int) -> tuple[KernelPCA, Faults]:
     reference, roots = data.kernel.reference(data.x), safe_sqrt(data.shares)[:, None]
     if state is None:
@@ -127,7 +127,7 @@ def _exact(data: Sample, state: Search | None, k: int) -> tuple[KernelPCA, Fault
     return _result(data, reference, coefficients, pairs, real, "dense" if state is None else "iterative", faults)
 
 
-@checked("k", "m", per_row=PER_ROW)
+@checked("k", "m", per_row=PER_ROW, brief=True)
 def _nystrom(data: Sample, key: Array | None, k: int, m: int) -> tuple[KernelPCA, Faults]:
     """PCA of the features K_mm^(−1/2) k(x), whose inner products are the kernel's within the landmarks' span."""
     chosen, counts = subset(data.counts, m, key)

@@ -92,7 +92,7 @@ class Sample(Result):
         return map_shards(local, self.x, self.kernel, reference, *shared)
 
 
-@checked("names", per_row=("x", "counts"))
+@checked("names", per_row=("x", "counts"), brief=True)
 def sample(x: Array, kernel: Kernel, weights: Array | None, names: Names) -> tuple[Sample, Faults]:
     """Check the data, and resolve the kernel on it."""
     counts = fixed_at_zero(or_ones(weights, x))  # the fits work with the roots of the weights

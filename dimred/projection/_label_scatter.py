@@ -47,7 +47,7 @@ def supervision(x: Any, y: Any, n_classes: int | None, weights: Any, kernel_y: A
     return _of_kernel(summary, rows, targets, kernel, as_weights(weights, rows))
 
 
-@checked()
+@checked(brief=True)
 def _of_classes(summary: Moments) -> tuple[Supervision, Faults]:
     sums = summary.counts[:, None] * summary.deviations
     return Supervision(summary, matmul(sums.T, sums)), inherited("x", summary)

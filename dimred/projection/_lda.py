@@ -100,7 +100,7 @@ def lda(
     return _lda(moments, repair, as_priors(priors, moments), k, criterion)
 
 
-@checked("k", "criterion")
+@checked("k", "criterion", brief=True)
 def _lda(moments: Moments, repair: Repair, priors: Array | None, k: int, criterion: str) -> tuple[LDA, Faults]:
     within = repair(moments.within, moments.variances, moments.count)
     priors, faults = normalized_priors(priors, moments)

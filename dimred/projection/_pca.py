@@ -178,14 +178,14 @@ def _n_components(given: int | None, most: int, limit: str) -> int:
     return most if given is None else as_count("n_components", given, most, limit)
 
 
-@checked("k", "scale", "whiten", "method", "names")
+@checked("k", "scale", "whiten", "method", "names", brief=True)
 def _pca_of_rows(
     x: Array, weights: Array | None, key: Array | None, k: int, scale: bool, whiten: bool, method: str, names: Names
 ) -> tuple[PCA, Faults]:
     return _result(*axes_of_rows(x, weights, k, scale, method, key), whiten, method, names)
 
 
-@checked("k", "scale", "whiten")
+@checked("k", "scale", "whiten", brief=True)
 def _pca_of_moments(x: Moments, k: int, scale: bool, whiten: bool) -> tuple[PCA, Faults]:
     axes, faults = axes_of_moments(x, k, scale)
     return _result(axes, inherited("x", x) + faults, whiten, "covariance", x.feature_names)

@@ -74,7 +74,7 @@ def qda(
     return _qda(moments, repair, as_priors(priors, moments))
 
 
-@checked()
+@checked(brief=True)
 def _qda(moments: Moments, repair: Repair, priors: Array | None) -> tuple[QDA, Faults]:
     priors, faults = normalized_priors(priors, moments)
     each = jax.vmap(repair, (0, None, 0))(moments.covariances, moments.variances, moments.counts)

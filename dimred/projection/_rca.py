@@ -119,7 +119,7 @@ def _of_assigned_windows(x: Any, y: Any, n_classes: int | None, weights: Any, un
     return with_weight(totals[False].merge(totals[True]) if two_classes else totals[False])
 
 
-@checked("k")
+@checked("k", brief=True)
 def _rca(moments: Moments, repair: Repair, k: int | None) -> tuple[Discriminant, Faults]:
     within = repair(moments.within, moments.variances, moments.count)
     if k is not None:

@@ -101,7 +101,7 @@ def robust_fisher(
     return _robust_fisher(moments, pair("mean_radius", mean_radius), rho, shapes, as_repair(dtype, floor))
 
 
-@checked()
+@checked(brief=True)
 def _robust_fisher(
     moments: Moments, kappa: Array, rho: Array | None, shapes: Array | None, repair: Repair
 ) -> tuple[RobustFisher, Faults]:

@@ -153,7 +153,7 @@ def _fit(data: Supervision, numerator: Any, denominator: Any, n_components: int 
     )
 
 
-@checked("k")
+@checked("k", brief=True)
 def _solve(
     data: Supervision, numerator: Mixture, denominator: Mixture, repair: Repair, k: int
 ) -> tuple[Discriminant, Faults]:

@@ -61,18 +61,8 @@ class LinearDiscriminantAnalysis(Transformer, Probabilistic):
         summary, repair = moments(x, y, weights=weights), _repair(self.shrinkage, self.floor)
         fit = lda(summary, None, self.n_components, priors=self.priors, criterion=self.criterion, **repair)
 
-        mean, deviations, slopes, components, within, priors, counts = (
-            np.asarray(array)
-            for array in (
-                fit.mean,
-                fit.deviations,
-                fit.slopes,
-                fit.components,
-                summary.spreads[0],
-                fit.priors,
-                fit.counts,
-            )
-        )
+        fields = fit.mean, fit.deviations, fit.slopes, fit.components, summary.spreads, fit.priors, fit.counts
+        mean, deviations, slopes, components, (within,), priors, counts = map(np.asarray, fields)
         with np.errstate(divide="ignore"):  # a class may have the prior 0
             intercepts = np.log(priors) - (slopes * (mean + deviations / 2)).sum(1)
         self.coef_, self.intercept_ = (

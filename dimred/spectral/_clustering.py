@@ -3,12 +3,11 @@
 import dataclasses
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from dimred._core import Faults, Status, as_count, checked, fault, iterate, matmul, one_of, static
+from dimred._core import Faults, Status, as_count, brief_jit, checked, fault, iterate, matmul, one_of, static
 from dimred.graph._spectrum import MAX_STEPS, lowest_modes
 from dimred.linalg._procrustes import nearest_rotation
 from dimred.pairwise._knn import Metric, unit_rows
@@ -72,7 +71,7 @@ def spectral_clustering(
     return _round(fit, rounding, bool(normalize))
 
 
-@checked("rounding", "normalize")
+@checked("rounding", "normalize", brief=True)
 def _round(found: Eigenmap, rounding: str, normalize: bool) -> tuple[SpectralClustering, Faults]:
     y = lax.stop_gradient(found.embedding)
     n, k = y.shape
@@ -104,7 +103,7 @@ def _axes(y: Float[Array, "n k"]) -> Float[Array, "k k"]:
     return nearest_rotation(lax.scan(pick, y, length=y.shape[1])[1], True)
 
 
-@jax.jit
+@brief_jit
 def _labels(fit: SpectralClustering, codes: Array) -> Array:
     codes, centers = lax.stop_gradient((codes, fit.centers))
     if fit.rounding == "argmax":

@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any
 
-import jax
 from jaxtyping import Array
 
 from dimred._core import (
@@ -12,6 +11,7 @@ from dimred._core import (
     Result,
     Status,
     as_count,
+    brief_jit,
     checked,
     column_names,
     fault,
@@ -133,12 +133,12 @@ def eigenmap(modes: Modes, graph: Graph, source: Any, scales: Any) -> Eigenmap:
     )
 
 
-@jax.jit
+@brief_jit
 def _scales(distances: Array) -> Array:
     return positive_scales(local_scales(distances))
 
 
-@checked()
+@checked(brief=True)
 def _without_constant(fit: Eigenmap) -> tuple[Eigenmap, Faults]:
     message = (
         "The graph has {} connected components, so the leading coordinates only tell them apart. Use more neighbours, "

@@ -19,6 +19,7 @@ from dimred._core import (
     as_new_rows,
     as_option,
     as_weights,
+    brief_jit,
     checked,
     column_names,
     fault,
@@ -122,20 +123,20 @@ class _Problem(Result):
     solver: Lloyd
 
 
-@checked(per_row=("x", "weights"))
+@checked(per_row=("x", "weights"), brief=True)
 def _problem(x: Array, weights: Array | None, init: Array | None, tolerance: Array) -> tuple[_Problem, Faults]:
     faults = [*row_faults(x=x), *weight_faults(weights), *non_finite(init=init), *within(0, 1, tolerance=tolerance)]
     return _Problem(Lloyd(x, or_ones(weights, x), tolerance)), faults
 
 
-@functools.partial(jax.jit, static_argnames="k")
+@functools.partial(brief_jit, static_argnames="k")
 @partitioned
 def _best_of(keys: Array, solver: Lloyd, limit: Any, k: int) -> Centers:
     runs = lax.map(lambda key: iterate(solver, unmoved(plus_plus(key, solver.x, solver.weights, k)), limit), keys)
     return jax.tree.map(lambda leaf: leaf[jnp.argmin(runs.inertia)], runs)
 
 
-@checked("names", per_row=("labels",))
+@checked("names", per_row=("labels",), brief=True)
 def _result(problem: _Problem, end: Centers, names: Names) -> tuple[KMeans, Faults]:
     x, weights = problem.solver.x, problem.solver.weights
     labels, _ = assign(lax.stop_gradient(x), end.centers)

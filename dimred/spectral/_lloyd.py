@@ -1,6 +1,5 @@
 """Lloyd's iteration."""
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
@@ -23,6 +22,7 @@ from dimred._core import (
 )
 from dimred.pairwise._distances import NARROW, direct_sq_distances, product_error, typical_row
 from dimred.pairwise._exact import scores_of, with_norms
+from dimred.stats._sums import class_totals
 
 _DOUBT = 1e-3  # rounding, as a share of the squared distance, beyond which a row is assigned from differences
 _GROUP = 8  # rows, of which one takes part in the quick steps
@@ -156,9 +156,8 @@ def mean_offsets(x: Array, weights: Array, labels: Array, centers: Array) -> tup
 def _offsets(rows: tuple[Array, Array, Array], centers: Array) -> tuple[Array, Array]:
     (x, weights, labels), k = rows, len(centers)
 
-    def block(rows: tuple[Array, Array, Array], fresh: Array) -> Array:
+    def block(rows: tuple[Array, Array, Array], fresh: Array) -> tuple[Array, Array]:
         x, weights, labels = rows
-        return jax.ops.segment_sum((x - take(centers, labels)) * jnp.where(fresh, weights, 0)[:, None], labels, k)
+        return class_totals(x - take(centers, labels), labels, jnp.where(fresh, weights, 0), k)
 
-    sums = sum_blocks(block, (x, weights, labels), max(k, block_size(x.shape[1], 2**17)))
-    return jax.ops.segment_sum(weights, labels, k), sums
+    return sum_blocks(block, (x, weights, labels), max(k, block_size(x.shape[1], 2**18)))

@@ -8,14 +8,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from dimred._core import batch_max, matmul, partitioned, row_numbers, take_rows
+from dimred._core import batch_max, brief_jit, matmul, partitioned, row_numbers, take_rows
 from dimred.pairwise._distances import product_error, typical_row
 from dimred.pairwise._exact import with_norms
 
 _DOUBT = 0.01  # rounding, as a share of a squared distance, beyond which the distances are taken from differences
 
 
-@functools.partial(jax.jit, static_argnames="k")
+@functools.partial(brief_jit, static_argnames="k")
 @partitioned
 def plus_plus(key: Array, x: Float[Array, "n p"], weights: Float[Array, " n"], k: int) -> Float[Array, "k p"]:
     """Greedy k-means++: of a few rows drawn in proportion to their cost, take the one that lowers the inertia most."""

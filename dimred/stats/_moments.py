@@ -94,7 +94,8 @@ class Moments(Result):
     @property
     def variances(self) -> Array:
         """The diagonal of Σ_T, with 0 for a column that is constant up to rounding."""
-        return above_rounding(jnp.diagonal(self.covariance, axis1=-2, axis2=-1), self.mean)
+        spreads = jnp.diagonal(self.spreads, axis1=-2, axis2=-1)
+        return above_rounding((self.shares[..., None] * (spreads + self.deviations**2)).sum(-2), self.mean)
 
     @property
     def covariances(self) -> Array:
@@ -158,7 +159,7 @@ def measure(
     ]
 
 
-measured = checked("classes", "per_class", "names", "name", "whole")(measure)
+measured = checked("classes", "per_class", "names", "name", "whole", brief=True)(measure)
 
 
 @checked()

@@ -74,7 +74,7 @@ def labelled(name: str, x: Any) -> Any:
     return checked_batches if is_source(x) else x
 
 
-@checked()
+@checked(brief=True)
 def _scatter(m: Moments) -> tuple[Scatter, Faults]:
     covariances = m.spreads if m.per_class else None
     return Scatter(m.covariance, m.within, m.between, m.means, m.counts, covariances, m.classes), inherited("x", m)

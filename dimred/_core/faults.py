@@ -20,6 +20,8 @@ from dimred._core.status import INVALID, NOT_OK, DimredWarning, Status
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_SHRINK = 2.0**-64  # so that no sum of finite numbers overflows
+
 
 class Fault(Record):
     """The outcome of one check: the flags that it set, and what to tell the user if it set any."""
@@ -38,10 +40,10 @@ def fault(flag: Status, found: ArrayLike, message: str = "", *values: ArrayLike)
 
 
 def non_finite(**arguments: Array | None) -> Faults:
-    """Check each named argument for NaN and infinity."""
+    """Check each named argument for NaN and infinity, through its sum, which is quicker to compile and to run."""
     message = "`{}` contains NaN or infinity. Remove or impute those values."
     return [
-        fault(Status.NON_FINITE, ~jnp.isfinite(value), message.format(name))
+        fault(Status.NON_FINITE, ~jnp.isfinite((value * _SHRINK).sum()), message.format(name))
         for name, value in arguments.items()
         if value is not None
     ]

@@ -10,6 +10,7 @@ from dimred._core import (
     block_size,
     map_blocks,
     map_shards,
+    matmul,
     partitioned,
     redo_rows,
     row_numbers,
@@ -21,8 +22,6 @@ from dimred._core import (
     take_rows,
 )
 from dimred.pairwise._distances import NARROW, direct_sq_distances, product_error, typical_row
-from dimred.pairwise._exact import scores_of, with_norms
-from dimred.stats._sums import class_totals
 
 _DOUBT = 1e-3  # rounding, as a share of the squared distance, beyond which a row is assigned from differences
 _GROUP = 8  # rows, of which one takes part in the quick steps
@@ -121,11 +120,11 @@ def _assign(x: Array, centers: Array) -> tuple[Array, Array, Array]:
     if width <= NARROW:
         return map_blocks(directly, x, size)
     origin = typical_row(centers)
-    table = with_norms(centers - origin)
+    places = centers - origin
 
     def by_product(rows: Array) -> tuple[tuple[Array, Array], Array, Array]:
         rows -= origin
-        labels, scores, margins = first_smallest(scores_of(table, rows))
+        labels, scores, margins = first_smallest((places * places).sum(1, keepdims=True) - matmul(2 * places, rows.T))
         norms = (rows * rows).sum(1)
         squares = jnp.maximum(scores + norms, 0)
         return (labels, squares), margins, product_error(norms, squares, width) > _DOUBT * squares
@@ -156,8 +155,9 @@ def mean_offsets(x: Array, weights: Array, labels: Array, centers: Array) -> tup
 def _offsets(rows: tuple[Array, Array, Array], centers: Array) -> tuple[Array, Array]:
     (x, weights, labels), k = rows, len(centers)
 
-    def block(rows: tuple[Array, Array, Array], fresh: Array) -> tuple[Array, Array]:
+    def block(rows: tuple[Array, Array, Array], fresh: Array) -> Array:
         x, weights, labels = rows
-        return class_totals(x - take(centers, labels), labels, jnp.where(fresh, weights, 0), k)
+        return jax.ops.segment_sum((x - take(centers, labels)) * jnp.where(fresh, weights, 0)[:, None], labels, k)
 
-    return sum_blocks(block, (x, weights, labels), max(k, block_size(x.shape[1], 2**18)))
+    sums = sum_blocks(block, (x, weights, labels), max(k, block_size(x.shape[1], 2**17)))
+    return jax.ops.segment_sum(weights, labels, k), sums

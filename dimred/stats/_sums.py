@@ -46,7 +46,9 @@ def moved_origin(origin: Array, shift: Array) -> Array:
 def _sums_about(rows: Any, anchor: Array, n_classes: int) -> tuple[Array, Array]:
     def block(rows: Any, fresh: Array) -> tuple[Array, Array]:
         x, codes, weights = rows
-        return class_totals(x - anchor, codes, weights * fresh.astype(x.dtype), n_classes)
+        weights = weights * fresh.astype(x.dtype)
+        counts = _class_sums(jnp.ones_like(x[:, :1]), codes, weights, n_classes)[:, 0]
+        return counts, _class_sums(x - anchor, codes, weights, n_classes)
 
     return sum_blocks(block, rows, block_size(anchor.size))
 
@@ -104,13 +106,6 @@ def _by_class(x: Array, codes: Array, weights: Array, centers: Array, size: int)
     zeros = jax.tree.map(lambda part: jnp.zeros((n_classes, *part.shape), part.dtype), shapes)
     sums, triangle = lax.scan(step, zeros, indices)[0]
     return sums, jax.vmap(_symmetric)(triangle)
-
-
-def class_totals(x: Array, codes: Array | None, weights: Array, n_classes: int) -> tuple[Array, Array]:
-    """Each class's total weight, and the weighted sum of its rows."""
-    return _class_sums(jnp.ones_like(x[:, :1]), codes, weights, n_classes)[:, 0], _class_sums(
-        x, codes, weights, n_classes
-    )
 
 
 def _class_sums(x: Array, codes: Array | None, weights: Array, n_classes: int) -> Array:

@@ -9,6 +9,7 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
 os.environ.setdefault(
     "XLA_FLAGS",
     "--xla_gpu_deterministic_ops=true --xla_cpu_parallel_codegen_split_count=1"  # some tests compare two runs
+    " --xla_backend_optimization_level=1"
     + (" --xla_cpu_use_fusion_emitters=false" if version("jaxlib").startswith("0.10.") else ""),
 )
 

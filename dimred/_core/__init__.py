@@ -2,6 +2,7 @@
 
 from dimred._core.batches import Batch, each_batch, is_large_file, is_source, is_windowed, map_windows, windows
 from dimred._core.blocks import block_size, map_blocks, map_loops, redo_rows, scan_blocks, sum_blocks
+from dimred._core.compiling import brief_jit
 from dimred._core.driver import Solver, iterate
 from dimred._core.faults import (
     Fault,
@@ -48,7 +49,6 @@ from dimred._core.numerics import (
     safe_sqrt,
     take,
 )
-from dimred._core.programs import brief_jit
 from dimred._core.results import Record, Result, static
 from dimred._core.shards import (
     join_rows,

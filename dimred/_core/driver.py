@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
+from dimred._core.compiling import brief_jit
 from dimred._core.numerics import batch_max, is_concrete
-from dimred._core.programs import brief_jit
 from dimred._core.results import Record
 
 _FIRST_CALL_STEPS = 10

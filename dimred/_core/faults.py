@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
+from dimred._core.compiling import brief_jit
 from dimred._core.numerics import is_concrete
-from dimred._core.programs import brief_jit
 from dimred._core.results import Record, Result, static
 from dimred._core.shards import PerRow, partitioned
 from dimred._core.status import INVALID, NOT_OK, DimredWarning, Status

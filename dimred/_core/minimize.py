@@ -6,9 +6,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike
 
+from dimred._core.compiling import brief_jit
 from dimred._core.driver import Solver, iterate
 from dimred._core.numerics import eps
-from dimred._core.programs import brief_jit
 from dimred._core.results import Record, static
 
 _DECREASE, _CURVATURE = 1e-4, 0.9  # the constants of Wolfe's conditions

@@ -47,16 +47,19 @@ def extent(z: Float[Array, "n d"]) -> Float[Array, ""]:
     return lax.stop_gradient(jnp.max(jnp.stack([column.max() - column.min() for column in z.T])))
 
 
-def grid_over(length: Array, size: int, n_axes: int, cost: Kernel) -> Grid:
-    """A grid that spans `length`. It is no finer than is of use, for then rounding would outweigh the slopes."""
+def grid_over(length: Array, size: int, n_axes: int, cost: Kernel, reach: float = 1.0) -> Grid:
+    """A grid that spans `length`. It is no finer than is of use, for then rounding would outweigh the slopes.
+
+    A `reach` below 1 saves padding: points further apart than that share of the grid then meet round its back.
+    """
     spacing = jnp.maximum(length / (size - BORDER), lax.stop_gradient(cost.width()) / 6)
     # The kernel and its transform are even along each axis, so both are worked out for one half only.
-    cells = jnp.arange(size + 1, dtype=length.dtype)
+    cells = jnp.arange(round(reach * size) + 1, dtype=length.dtype)
     spectrum = cost.kernel(_outer(operator.add, [(cells * spacing) ** 2] * n_axes))
     for _ in range(n_axes):
         spectrum = jnp.moveaxis(jnp.fft.rfft(_mirrored(spectrum, n_axes - 1)).real, -1, 0)
     # Spreading and reading each blur with the spline, so the kernel is sharpened twice by its transform.
-    spectrum /= _outer(operator.mul, [(2 + jnp.cos(jnp.pi * cells / size)) / 3] * n_axes) ** 2
+    spectrum /= _outer(operator.mul, [(2 + jnp.cos(jnp.pi * cells / cells[-1])) / 3] * n_axes) ** 2
     return Grid(spacing, functools.reduce(_mirrored, range(n_axes - 1), spectrum), size)
 
 
@@ -95,7 +98,9 @@ class Field(Record):
         def block(points: Array) -> tuple[Array, Array]:
             stencil = _stencil(points, self.middle, self.grid)
             near = stencil.around(self.coefficients)
-            return _read(near, stencil.splines), stencil.slope(near)
+            values = _read(near, stencil.splines)
+            # The idle `where` keeps this apart from a later sum, for which XLA would copy out every term.
+            return jnp.where(jnp.isnan(values), jnp.nan, values), stencil.slope(near)
 
         return map_blocks(block, points, block_size(4 ** points.shape[1], 2**18))
 
@@ -174,11 +179,11 @@ def _splines(column: Array, middle: Array, grid: Grid) -> tuple[Array, Array, Ar
 
 
 def _convolve(density: Array, spectrum: Array) -> Array:
-    """A convolution on the doubled grid, one axis at a time, so that no transform runs over rows of padding."""
-    size, leading = len(density), range(density.ndim - 1)
-    waves = jnp.fft.rfft(density, 2 * size)
+    """A convolution on the padded grid, one axis at a time, so that no transform runs over rows of padding."""
+    size, period, leading = len(density), 2 * (spectrum.shape[-1] - 1), range(density.ndim - 1)
+    waves = jnp.fft.rfft(density, period)
     for axis in leading:
-        waves = jnp.fft.fft(waves, 2 * size, axis)
+        waves = jnp.fft.fft(waves, period, axis)
     waves = lax.complex(waves.real * spectrum, waves.imag * spectrum)
     for axis in leading:
         waves = lax.slice_in_dim(jnp.fft.ifft(waves, axis=axis), 0, size, axis=axis)

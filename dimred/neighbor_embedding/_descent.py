@@ -23,6 +23,7 @@ START_DEVIATION = 1e-4
 _LONGEST_MOVE = 5.0
 _STEPS_A_ROUND = 5
 _ROOM = 1.15  # for the growth of the map during a round
+_REACH = 7 / 8  # over 1 / _ROOM, so that it spans the map as the round starts
 _SPACING = {1: 0.8, 2: 0.8, 3: 1.2}  # the coarsest at the end, in kernel widths
 _GRID_SIZES = {
     1: (1024, 8192, 65536),
@@ -148,7 +149,7 @@ class Descent(Solver):
         """The repulsion of the maps near `start`."""
         length = _ROOM * extent(start)
         if stage < len(self.grid_sizes):
-            grid = grid_over(length, self.grid_sizes[stage], start.shape[1], self.cost)
+            grid = grid_over(length, self.grid_sizes[stage], start.shape[1], self.cost, _REACH)
             return lambda z: repulsion(z, grid, self.cost, self.rows)[1]
         if self.split:
             split = split_over(start, length, self.grid_sizes[-1], self.cost)

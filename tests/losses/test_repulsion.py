@@ -67,3 +67,14 @@ def test_the_field_of_few_points_a_cell_and_of_many(n, n_axes):
 
     for actual, expected in zip(jax.jit(on_grid)(z, charges), pair_sums(z[-20:], z, charges), strict=True):
         np.testing.assert_allclose(actual[-20:], expected, atol=2e-3 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("n_axes", [1, 2, 3])
+def test_a_grid_with_less_padding_is_right_within_its_reach(n_axes):
+    z = np.float32(np.random.default_rng(0).uniform(0, 5, (500, n_axes)))
+
+    def on_grid(z):
+        return field_of(z, grid_over(1.15 * extent(z), 24, n_axes, as_cost("tsne", 1, z.dtype), 7 / 8)).with_slopes(z)
+
+    for actual, expected in zip(jax.jit(on_grid)(z), pair_sums(z, z, 1), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=2e-3 * np.abs(expected).max())

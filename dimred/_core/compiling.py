@@ -11,7 +11,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # On a CPU these halve the time to compile. Products and sums run as fast, but a loop over all pairs may take twice as
-# long. JAX 0.11 and later have the first option only, which saves a fifth.
+# long. The second option is gone from newer versions of JAX, and the first alone saves a fifth.
 _OPTIONS: dict[str, Any] = {"xla_backend_optimization_level": 1}
 if jax.__version_info__ < (0, 11):
     _OPTIONS["xla_cpu_use_fusion_emitters"] = False

@@ -32,7 +32,6 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--rows", type=int, default=2003, help=f"of {_WIDTH} columns")
     parser.add_argument("--routes", nargs="+", default=_ROUTES, choices=_ROUTES, help="all by default")
     options = parser.parse_args(arguments)
-    jax.config.update("jax_enable_compilation_cache", False)
     warnings.simplefilter("ignore", dimred.DimredWarning)
     write_row(["call", *options.routes], header=True)
     for name in calls(options.rows)[1]:
@@ -105,4 +104,5 @@ def calls(n_rows: int) -> tuple[np.ndarray, dict[str, Callable[[], Call]]]:
 
 
 if __name__ == "__main__":
+    jax.config.update("jax_enable_compilation_cache", False)
     main()

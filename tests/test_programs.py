@@ -10,7 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
-from benchmarks import chart
+from benchmarks import chart, counterparts, routes
 from benchmarks.__main__ import main as benchmark
 from examples import (
     bootstrap_band,
@@ -83,6 +83,14 @@ def test_the_benchmark_writes_a_table(tmp_path):
     _, _, ours, peer = (tmp_path / "table.md").read_text("utf-8").splitlines()
     assert float(re.search(r"dimred .* eigenvalue error (\S+)", ours)[1]) < 1e-4
     assert re.search(r"scikit-learn \| \S+ s \| \S+×", peer)
+
+
+def test_the_surveys_write_their_tables(capsys):
+    counterparts.main(["PCA.transform", "--shapes", "50x3"])
+    routes.main(["pca.transform", "--rows", "50"])
+    _, _, pair, names, _, ways = capsys.readouterr().out.splitlines()
+    assert re.fullmatch(r"\| `PCA.transform` \| [\d.]+ / [\d.]+ \|", pair)
+    assert len(re.findall(r" [\d.,]+ \|", ways)) == names.count("|") - 2
 
 
 def test_the_chart_shows_the_lead_over_the_fastest_peer(tmp_path):

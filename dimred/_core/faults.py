@@ -108,7 +108,9 @@ def checked(
     """
 
     def decorate(core: Callable[P, tuple[T, Faults]]) -> Callable[P, T]:
-        @functools.partial(brief_jit if brief else jax.jit, static_argnames=static_names)
+        jit: Any = brief_jit if brief else jax.jit
+
+        @functools.partial(jit, static_argnames=static_names)
         @functools.partial(partitioned, per_row=per_row)
         @functools.wraps(core)
         def compiled(*args: P.args, **kwargs: P.kwargs) -> tuple[Any, Array, Faults]:

@@ -1,5 +1,6 @@
 """Lloyd's iteration."""
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int

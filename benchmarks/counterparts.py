@@ -40,21 +40,24 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--dtype", default="float32", choices=["float32", "float64"], help="of the NumPy rows")
     options = parser.parse_args(arguments)
     warnings.filterwarnings("ignore", "Graph is not fully connected|The graph has")
+    wanted = tuple(options.calls or [""])
     table: dict[str, dict[str, str]] = {}
     for shape in options.shapes:
         x, y = datasets.mixture(*map(int, shape.split("x")), n_clusters=5)
-        for name, ours, theirs in _pairs(x.astype(options.dtype), y):
-            if name.startswith(tuple(options.calls or [""])):
+        for name, ours, theirs in _pairs(x.astype(options.dtype), y, wanted):
+            if name.startswith(wanted):
                 table.setdefault(name, {})[shape] = f"{milliseconds(ours)} / {milliseconds(theirs)}"
     write_row(["call", *(shape.replace("x", " × ") for shape in options.shapes)], header=True)
     for name, cells in table.items():
         write_row([f"`{name}`", *(cells.get(shape, "") for shape in options.shapes)])
 
 
-def _pairs(x: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, Call, Call]]:
+def _pairs(x: np.ndarray, y: np.ndarray, wanted: tuple[str, ...]) -> Iterator[tuple[str, Call, Call]]:
     for kind, parameters, most, methods in _ESTIMATORS:
         if len(x) <= most:
             both = getattr(dimred.sklearn, kind.__name__)(**parameters), kind(**parameters)
+            if any(f"{kind.__name__}.{method}".startswith(wanted) for method in methods):
+                both = tuple(one.fit(x, y) for one in both)
             for method in ["fit", *methods]:
                 given = (x, y) if method == "fit" else (x,)
                 yield f"{kind.__name__}.{method}", *(functools.partial(getattr(one, method), *given) for one in both)

@@ -77,11 +77,11 @@ def calls(n_rows: int) -> tuple[np.ndarray, dict[str, Callable[[], Call]]]:
         return lambda: found[name]()(rows).transform
 
     labelled = ["lda", "qda", "rca", "dca", "kernel_lda"]
+    sized = ["supervised_pca", "double_supervised", "gkdr", "kdr", "nca", "lmnn"]
     found = {
         **{name: fixed(getattr(dimred, name), 2) for name in ["pca", "kernel_pca", "laplacian_eigenmaps"]},
         **{name: fixed(getattr(dimred, name), y) for name in labelled},
-        **{name: fixed(getattr(dimred, name), y, 2) for name in ["supervised_pca", "double_supervised"]},
-        **{name: fixed(getattr(dimred, name), y, 2) for name in ["gkdr", "kdr", "nca", "lmnn"]},
+        **{name: fixed(getattr(dimred, name), y, 2) for name in sized},
         **{name: fixed(getattr(dimred, name)) for name in ["tsne", "symmetric_sne", "sne"]},
         "roweis": fixed(dimred.roweis, y, 2, r1=0.5, r2=0.5),
         "robust_fisher": fixed(dimred.robust_fisher, y == 0, mean_radius=0.1, covariance_radius=0.1),

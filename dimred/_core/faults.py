@@ -104,7 +104,7 @@ def checked(
     The faults go into the value's `status`, if it has one. They raise or warn if they are concrete. Invalid input
     multiplies the float outputs by NaN, so that under a trace their derivatives are NaN too. The core may be
     given sharded arrays; `per_row` says which of its outputs stay sharded, as in `partitioned`. A core that
-    runs once in a fit, and has no loop over all pairs, is `brief`: see `brief_jit`.
+    runs once in a fit, and has no long loop over pairs of rows, is `brief`: see `brief_jit`.
     """
 
     def decorate(core: Callable[P, tuple[T, Faults]]) -> Callable[P, T]:

@@ -35,7 +35,7 @@ def as_array(name: str, value: Any, dtype: Any = None) -> Array:
 
 
 def on_device(array: np.ndarray) -> Array:
-    """`jax.device_put`, whose own cost would be much of a small call's time: seven times that of a jitted copy."""
+    """`jax.device_put`, whose own cost would be much of a small call's time: several times that of a jitted copy."""
     return jax.device_put(array) if array.nbytes > _SMALL else _copy(array)
 
 

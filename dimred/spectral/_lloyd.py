@@ -125,6 +125,7 @@ def _assign(x: Array, centers: Array) -> tuple[Array, Array, Array]:
 
     def by_product(rows: Array) -> tuple[tuple[Array, Array], Array, Array]:
         rows -= origin
+        # `scores_of` would transpose the rows, which is a large share of the work beside so few centres.
         labels, scores, margins = first_smallest((places * places).sum(1, keepdims=True) - matmul(2 * places, rows.T))
         norms = (rows * rows).sum(1)
         squares = jnp.maximum(scores + norms, 0)
